@@ -8,6 +8,7 @@ import pytest
 from hypothesis import settings
 
 from cupdisc import Screener
+from cupdisc.cli import main
 from cupdisc.photo import SAMPLE, read_photo
 from support.drawn import write_set
 
@@ -71,16 +72,36 @@ def manifest(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def small_recipe(tmp_path_factory):
-    """Writes a built-in recipe again with a small batch, and with no weights to download."""
+    """Writes a built-in recipe again with a small batch and view, and no weights to download."""
 
     def write(name):
         text = (Path(__file__).parents[1] / f"train/cupdisc_train/recipes/{name}.toml").read_text()
+        changes = {
+            r"pretrained = .*|validation = .*": "",
+            r"batch = \d+": "batch = 4\nvalidation = 0.3",
+            r"= 401": "= 49",
+            r"columns = 512": "columns = 64",
+            r"side = \d+": "side = 128",
+            r"head_width = 128": "head_width = 8",
+            r"shift = 20": "shift = 3",
+        }
+        for old, new in changes.items():
+            text = re.sub(old, new, text)
         path = tmp_path_factory.mktemp("recipe") / f"{name}.toml"
-        path.write_text(
-            re.sub(
-                r"pretrained = .*", "", re.sub(r"batch = \d+", "batch = 4\nvalidation = 0.3", text)
-            )
-        )
+        path.write_text(text)
         return path
 
     return write
+
+
+@pytest.fixture(scope="session")
+def paper_bundle(manifest, small_recipe, tmp_path_factory):
+    """Both papers' networks, with small views and a step of training, exported."""
+    folder = tmp_path_factory.mktemp("papers")
+    runs = {name: str(folder / name) for name in ("san-paper", "csar-paper")}
+    for name, run in runs.items():
+        words = [str(small_recipe(name)), "--data", str(manifest), "--out", run, "--steps", "1"]
+        assert main(["train", *words]) == 0
+    words = ["--out", str(folder / "bundle"), "--unverified", "--photos", "2"]
+    assert main(["export", *runs.values(), *words]) == 0
+    return folder / "bundle"

@@ -19,7 +19,7 @@ from cupdisc_export.calibration import find_ranges, views_seen
 from cupdisc_export.draft import start_bundle
 from cupdisc_export.graphs import to_onnx
 from cupdisc_export.half import to_fp16
-from cupdisc_export.photos import choose_photos
+from cupdisc_export.photos import choose_photos, enough_photos
 from cupdisc_export.sources import read_sources
 from cupdisc_export.storage import write_forms
 from cupdisc_export.tensorrt_rules import broken_rules
@@ -38,7 +38,7 @@ class Settings:
 
     name: str
     grading: str | None
-    photos: int
+    photos: int | None
     calibration: Path | None
     unverified: bool
     threads: int
@@ -49,7 +49,8 @@ def export(runs: Sequence[Path], entries: Sequence[Entry], out: Path, settings: 
         raise CupdiscError(f"{out} is not empty; choose a new --out")
     sources = read_sources(runs, not settings.unverified)
     validation = min(source.validation for source in sources.values())
-    fitted, held_out = choose_photos(entries, validation, settings.photos)
+    count = settings.photos or enough_photos(source.graph for source in sources.values())
+    fitted, held_out = choose_photos(entries, validation, count)
     out.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=out.parent, prefix=".export-") as scratch:
         draft, reference = start_bundle(

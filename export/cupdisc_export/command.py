@@ -2,12 +2,10 @@
 
 import argparse
 import logging
-import re
 from pathlib import Path
 
 import cv2
 
-from cupdisc.bundle import NAME_PATTERN
 from cupdisc.commands import options
 from cupdisc.errors import CupdiscError
 from cupdisc_train.data.manifest import read_manifest
@@ -27,7 +25,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--name",
-        type=_name,
+        type=options.name,
         default="custom",
         help="starts each result's `model` (default: custom)",
     )
@@ -35,9 +33,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--photos",
         type=options.count,
-        default=192,
         metavar="N",
-        help="calibration photos (default: 192)",
+        help="calibration photos (default: 192, or down to 12 for large views)",
     )
     parser.add_argument(
         "--calibration",
@@ -80,9 +77,3 @@ def run(arguments: argparse.Namespace) -> int:
     bundle = export(arguments.runs, entries, arguments.out, settings)
     logging.getLogger("cupdisc").info("%s is in %s", bundle.identity, arguments.out)
     return 0
-
-
-def _name(text: str) -> str:
-    if not re.match(NAME_PATTERN, text):
-        raise argparse.ArgumentTypeError("a name is letters, digits, dots and dashes")
-    return text

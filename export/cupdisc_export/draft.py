@@ -8,7 +8,6 @@ from cupdisc import bundle as bundles
 from cupdisc.bundle import NETWORKS, Bundle, Description, Network, NetworkName
 from cupdisc.cpu import CpuBackend, Infer, open_graph
 from cupdisc.errors import CupdiscError
-from cupdisc_export.graphs import in_pytorch
 from cupdisc_export.sources import Source
 
 log = logging.getLogger("cupdisc")
@@ -23,7 +22,7 @@ def start_bundle(
     reference: dict[NetworkName, Infer] = {}
     for name in NETWORKS:
         if source := sources.get(name):
-            networks[name], reference[name] = source.description, in_pytorch(source.graph.module)
+            networks[name], reference[name] = source.description, source.graph.infer
             continue
         default = bundles.open_bundle()
         log.info("%s comes from the default bundle, and brings its research-only terms", name)

@@ -10,8 +10,6 @@ import torch
 from polygraphy.backend.onnx import fold_constants
 from polygraphy.logger import G_LOGGER
 
-from cupdisc.cpu import Infer
-from cupdisc.geometry import Floats
 from cupdisc_train.tasks import Graph
 
 OPSET = 17
@@ -42,11 +40,3 @@ def to_onnx(graph: Graph) -> onnx.ModelProto:
 
 def trunk_nodes(model: onnx.ModelProto, trunk: str) -> list[onnx.NodeProto]:
     return [node for node in model.graph.node if re.match(trunk, node.name)]
-
-
-def in_pytorch(module: torch.nn.Module) -> Infer:
-    def infer(view: Floats) -> Floats:
-        output: Floats = module(torch.from_numpy(view)).numpy()
-        return output
-
-    return infer

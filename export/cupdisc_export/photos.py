@@ -7,6 +7,13 @@ from itertools import chain, zip_longest
 
 from cupdisc.errors import CupdiscError
 from cupdisc_train.data.manifest import Entry
+from cupdisc_train.tasks import Graph
+
+
+def enough_photos(graphs: Iterable[Graph]) -> int:
+    """About two million pixels of the largest view to be quantised: ranges settle by then."""
+    pixels = max((g.view.rows * g.view.columns for g in graphs if g.quantised), default=1)
+    return min(max(2_000_000 // pixels, 12), 192)
 
 
 def choose_photos(

@@ -25,7 +25,7 @@ def read_sources(folders: Sequence[Path], verified: bool) -> dict[NetworkName, S
     sources: dict[NetworkName, Source] = {}
     for folder in folders:
         record = run.read_record(folder)
-        graphs = run.load_graphs(folder, record)
+        graphs = run.deployable_graphs(folder, record)
         digest = hashlib.sha256((folder / run.WEIGHTS).read_bytes()).hexdigest()
         for name, graph in graphs.items():
             if name in sources:
@@ -33,7 +33,13 @@ def read_sources(folders: Sequence[Path], verified: bool) -> dict[NetworkName, S
             output = graph.module(torch.zeros(1, 3, graph.view.rows, graph.view.columns))
             gradings = record.gradings if name in ("san", "csar") else ()
             description = Network(
-                graph.view, tuple(output.shape), gradings, record.photos, graph.quantised, verified
+                graph.view,
+                tuple(output.shape),
+                gradings,
+                record.photos,
+                graph.quantised,
+                verified,
+                graph.crop,
             )
             sources[name] = Source(graph, description, record.recipe.validation, digest)
     return sources

@@ -32,6 +32,7 @@ class Network:
     """`output` is the shape of the one output; `gradings` names the entries of its second axis.
 
     A network that is not `quantised` has no INT8 files, and runs in float when INT8 is asked for.
+    `crop` is the fixed side in pixels, if any, that it was trained on: see `evaluate --protocol`.
     """
 
     view: View
@@ -40,6 +41,7 @@ class Network:
     trained_on: dict[str, int]
     quantised: bool
     verified: bool
+    crop: int | None = None
 
     def form_for(self, form: Form) -> Form:
         in_float: dict[Form, Form] = {"int8": "fp32", "int8-qdq": "fp16"}

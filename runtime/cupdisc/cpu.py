@@ -15,7 +15,7 @@ from cupdisc.backend import Readings, follow
 from cupdisc.bundle import NETWORKS, Bundle, Form, NetworkName
 from cupdisc.errors import BundleError, PhotoError
 from cupdisc.geometry import Circle, Floats
-from cupdisc.sampling import Frame, View, as_input, sample, shrink
+from cupdisc.sampling import Frame, View, as_input, sample, views_around
 
 onnxruntime.disable_telemetry_events()  # for a program that imported it first
 
@@ -37,19 +37,24 @@ class CpuBackend:
         return cls({name: bundle.view(name) for name in NETWORKS}, networks)
 
     def read(self, frame: Frame) -> Readings:
+        presence, disc = self.locate(frame)
+        views = self.views["san"], self.views["csar"], quality.VIEW
+        polar, crop, close_up = views_around(frame, disc, views)
+        return Readings(presence, disc, self.run("san", polar), self.run("csar", crop), close_up)
+
+    def locate(self, frame: Frame) -> tuple[float, Circle]:
+        """The chance that the frame shows an optic disc, and its circle."""
         if not isinstance(frame.pixels, np.ndarray):
             raise PhotoError("the array is on a GPU, but this Screener runs on the CPU")
-        _, guess = follow(frame.surround, self._run("locator-wide", frame, frame.surround))
-        presence, disc = follow(guess, self._run("locator-near", frame, guess))
-        reach = max(self.views["san"].reach, self.views["csar"].reach, quality.VIEW.reach)
-        near = shrink(frame, disc, reach, self.views["san"].spacing)
-        close_up = as_input(sample(near, quality.VIEW, disc.placement))
-        return Readings(
-            presence, disc, self._run("san", near, disc), self._run("csar", near, disc), close_up
-        )
 
-    def _run(self, name: NetworkName, frame: Frame, around: Circle) -> Floats:
-        view = as_input(sample(frame, self.views[name], around.placement))
+        def look(name: NetworkName, around: Circle) -> tuple[float, Circle]:
+            view = as_input(sample(frame, self.views[name], around.placement))
+            return follow(around, self.run(name, view))
+
+        _, guess = look("locator-wide", frame.surround)
+        return look("locator-near", guess)
+
+    def run(self, name: NetworkName, view: Floats) -> Floats:
         output: Floats = self.networks[name](view[None])[0]
         return output
 

@@ -13,7 +13,7 @@ from cupdisc.sampling import Frame, Pixels, View, sample, shrink
 _SIDE = 512
 _CAPTION = 44
 # Light against dark as well as two hues, for colour-blind readers and for grey print.
-_DISC_COLOUR, _CUP_COLOUR = (120, 230, 255), (0, 50, 190)
+DISC_COLOUR, CUP_COLOUR = (120, 230, 255), (0, 50, 190)
 
 
 def draw_mask(disc: Ellipse, cup: Ellipse, width: int, height: int) -> Pixels:
@@ -46,7 +46,7 @@ def draw_overlay(photo: Photo, measured: Measurement, grading: str) -> Pixels:
         )
 
     write(f"vertical cup-to-disc ratio {measured.vcdr:.2f} ({grading} grading)", 14)
-    for name, colour, x in (("disc", _DISC_COLOUR, 800), ("cup", _CUP_COLOUR, 920)):
+    for name, colour, x in (("disc", DISC_COLOUR, 800), ("cup", CUP_COLOUR, 920)):
         cv2.line(caption, (x, 23), (x + 30, 23), colour, 5)
         write(name, x + 42)
     return np.vstack([np.hstack(panels), caption])
@@ -60,7 +60,7 @@ def _panel(photo: Photo, around: Circle, measured: Measurement, thickness: int) 
     offsets = (np.arange(_SIDE) - (_SIDE - 1) / 2) / zoom
     panel[abs(around.y + offsets - (photo.height - 1) / 2) > photo.height / 2] = 0
     panel[:, abs(around.x + offsets - (photo.width - 1) / 2) > photo.width / 2] = 0
-    for shape, colour in ((measured.disc, _DISC_COLOUR), (measured.cup, _CUP_COLOUR)):
+    for shape, colour in ((measured.disc, DISC_COLOUR), (measured.cup, CUP_COLOUR)):
         centre = (
             (shape.x - around.x) * zoom + (_SIDE - 1) / 2,
             (shape.y - around.y) * zoom + (_SIDE - 1) / 2,
@@ -68,6 +68,13 @@ def _panel(photo: Photo, around: Circle, measured: Measurement, thickness: int) 
         box = (centre, (shape.major * zoom, shape.minor * zoom), shape.angle)
         cv2.ellipse(panel, box, colour, thickness, cv2.LINE_AA)
     return panel
+
+
+def titled(picture: Pixels, text: str) -> Pixels:
+    """The picture, changed in place to carry a line of text at its top."""
+    picture[:20] //= 3
+    cv2.putText(picture, text, (4, 14), cv2.FONT_HERSHEY_SIMPLEX, 0.45, (255,) * 3, 1, cv2.LINE_AA)
+    return picture
 
 
 def encode(pixels: Pixels, suffix: str) -> bytes:

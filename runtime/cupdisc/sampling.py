@@ -1,6 +1,7 @@
 """What the networks see: square and polar views of a frame, at a scale set by the disc."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -14,6 +15,9 @@ Pixels = NDArray[np.uint8]
 
 TAPS = 2
 """Bilinear samples averaged into a pixel: along each axis of a square, or across a polar ray."""
+
+DETAIL = 3 / 128
+"""Around the disc, pixels are averaged into blocks no wider than about this, in disc radii."""
 
 
 @dataclass(frozen=True)
@@ -69,6 +73,11 @@ class View:
         """The distance between two columns, in radii."""
         return self.reach / self.columns * (1 if self.angles else 2)
 
+    @property
+    def detail(self) -> float:
+        """The width, in radii, of the blocks that a view of the disc is sampled from."""
+        return min(self.spacing, DETAIL)
+
 
 def block_size(pixels_per_sample: float) -> int:
     """The power of two, from 1 up, that is nearest to the number of pixels between two samples."""
@@ -105,7 +114,7 @@ def sample(frame: Frame, view: View, placement: Floats) -> Pixels:
     """
     to_pixels = (placement - np.array([[0, 0, frame.left], [0, 0, frame.top]])) / frame.scale
     if view.angles:
-        x, y = cv2.split(cv2.transform(_polar_points(view), to_pixels))
+        x, y = cv2.split(cv2.transform(tap_points(view), to_pixels))
         taps = cv2.remap(frame.pixels, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
     else:
         step = view.spacing / TAPS
@@ -126,14 +135,27 @@ def as_input(pixels: Pixels) -> NDArray[np.float32]:
     return np.multiply(pixels.transpose(2, 0, 1), np.float32(1 / 255), order="C")
 
 
+def views_around(frame: Frame, disc: Circle, views: Sequence[View]) -> list[Floats]:
+    """Each view of the disc, as a network takes it. Views of one detail share their blocks."""
+    reach = max(view.reach for view in views)
+    near = {detail: shrink(frame, disc, reach, detail) for detail in {v.detail for v in views}}
+    return [as_input(sample(near[view.detail], view, disc.placement)) for view in views]
+
+
 def _average(pixels: cv2.typing.MatLike, rows: int, columns: int) -> Pixels:
     """To half or all of each side. At exactly a half, bilinear is the mean, and is the fastest."""
     return np.asarray(cv2.resize(pixels, (columns, rows), interpolation=cv2.INTER_LINEAR), np.uint8)
 
 
 @cache
-def _polar_points(view: View) -> NDArray[np.float32]:
-    """(view.rows * TAPS, view.columns, 2) points (x, y), in radii."""
+def tap_points(view: View) -> NDArray[np.float32]:
+    """Where `sample` reads, as (x, y) in radii: (rows * TAPS, columns, 2) for a polar view.
+
+    A square has TAPS times the columns too.
+    """
+    if not view.angles:
+        steps = (np.arange(view.columns * TAPS) + 0.5) * view.spacing / TAPS - view.reach
+        return np.dstack(np.meshgrid(steps, steps)).astype(np.float32)
     rays = np.arange(-view.wrap * TAPS, (view.angles + view.wrap) * TAPS)
     unit = directions(view.angles * TAPS).take(rays, axis=0, mode="wrap")
     distances = (np.arange(view.columns) + 0.5) * view.spacing

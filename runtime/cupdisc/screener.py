@@ -39,7 +39,8 @@ def read_at_disc_scale(photo: Photo, backend: Backend, bundle: Bundle) -> Readin
     """Run the networks, and again on a finer decode if the disc proves too small for the first."""
     readings = backend.read(photo.frame)
     if readings.presence >= bundle.description.thresholds.min_presence:
-        scale = block_size(readings.disc.radius * bundle.view("san").spacing)
+        detail = min(bundle.view("san").detail, bundle.view("csar").detail)
+        scale = block_size(readings.disc.radius * detail)
         if scale < photo.frame.scale:
             return backend.read(photo.at_scale(scale))
     return readings

@@ -126,3 +126,29 @@ def test_the_recorded_calibration_makes_the_default_bundle_again(data, tmp_path,
         open_bundle(tmp_path / "bundle").description.networks
         == open_bundle(DEFAULT).description.networks
     )
+
+
+def test_the_papers_networks_go_the_whole_way(paper_bundle, manifest, cupdisc):
+    row = json.loads(cupdisc("screen", SAMPLE, "--model", paper_bundle, "--format", "jsonl").stdout)
+    assert row["model"].endswith("-unverified-int8")
+    networks = open_bundle(paper_bundle).description.networks
+    assert [networks[name].crop for name in ("san", "csar", "locator-wide")] == [128, 128, None]
+    words = ["evaluate", manifest, "--model", paper_bundle, "--protocol", "paper"]
+    assert "given the expert's disc centre" in cupdisc(*words).stdout
+
+
+def test_a_cartesian_san_exports_and_the_isnt_variant_says_why_not(
+    manifest, small_recipe, tmp_path, capsys
+):
+    words = ["--data", manifest, "--steps", 1, "--set"]
+    square = "network.view={angles=0, wrap=0}"
+    assert cli("train", small_recipe("san-edge"), *words, square, "--out", tmp_path / "san") == 0
+    assert (
+        cli("export", tmp_path / "san", "--out", tmp_path / "a", "--unverified", "--photos", 2) == 0
+    )
+    assert "fp32.onnx differs" not in capsys.readouterr().err
+    assert open_bundle(tmp_path / "a").description.networks["san"].output == (1, 1, 2, 72)
+    isnt = "network.target=isnt"
+    assert cli("train", small_recipe("csar-paper"), *words, isnt, "--out", tmp_path / "csar") == 0
+    assert cli("export", tmp_path / "csar", "--out", tmp_path / "b", "--unverified") == 2
+    assert "gives rim widths and no ratio" in capsys.readouterr().err

@@ -44,6 +44,16 @@ def test_every_network_builds_in_fp16_and_int8_and_only_once(cupdisc, cache, tmp
     assert "building" not in cupdisc("build", "--precision", "fp16", "int8").stderr
 
 
+def test_the_papers_networks_build_too(cupdisc, cache, paper_bundle, tmp_path):
+    pytest.importorskip("tensorrt_rtx")
+    cupdisc(
+        "build", "--model", paper_bundle, "--precision", "fp16", "int8", "--out", tmp_path / "e"
+    )
+    assert (
+        len(list(tmp_path.glob("e/*san.*.engine")) + list(tmp_path.glob("e/*csar.*.engine"))) == 4
+    )
+
+
 @pytest.mark.skipif(not BINDINGS, reason="CUPDISC_TENSORRT_BINDINGS is not set")
 @pytest.mark.parametrize(
     ("version", "sets_flags"), [("8.6", True), ("10.3", True), ("newest", False)]

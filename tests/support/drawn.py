@@ -29,6 +29,7 @@ def write_set(folder, photos=14):
             "disc+cup" if has_cup else "disc",
             "test" if index >= photos - 3 else "train",
         )
-        rows.append(f"{index}.jpg,{index}.png,{graded},refuge,{split},,{index % 2},")
+        eye = "OD" if index % 2 else "OS"
+        rows.append(f"{index}.jpg,{index}.png,{graded},refuge,{split},{eye},{index % 2},")
     (folder / "manifest.csv").write_text("\n".join(rows) + "\n")
     return folder / "manifest.csv"

@@ -4,12 +4,17 @@ import cv2
 import msgspec
 import numpy as np
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
 from cupdisc import Ellipse
 from cupdisc.drawing import draw_mask
 from cupdisc.geometry import Circle, fit_ellipse
+from cupdisc.photo import read_photo
+from cupdisc.sampling import views_around
+from cupdisc_train.data.crops import Crops, CropStore
+from cupdisc_train.data.examples import load_example
 from cupdisc_train.data.manifest import read_manifest
 from cupdisc_train.recipe import read_recipe
 from support.drawn import HEADER
@@ -18,19 +23,24 @@ seeds = st.integers(0, 10**6)
 
 
 @pytest.fixture(scope="module")
-def draw(tmp_path_factory):
-    """Samples of a photo whose red channel is its disc and whose green is its cup."""
+def entry(tmp_path_factory):
+    """A photo whose red channel is its disc and whose green is its cup."""
     folder = tmp_path_factory.mktemp("painted")
     mask = draw_mask(Ellipse(900, 500, 400, 360, 70), Ellipse(920, 490, 240, 180, 100), 1501, 1100)
     cv2.imwrite(str(folder / "photo.png"), np.dstack([0 * mask, mask > 1, mask > 0]) * 255)
     cv2.imwrite(str(folder / "mask.png"), mask)
     (folder / "manifest.csv").write_text(f"{HEADER}\nphoto.png,mask.png,disc+cup,a,train,,,")
     (entry,) = read_manifest(folder / "manifest.csv")
+    return entry
+
+
+@pytest.fixture(scope="module")
+def draw(entry):
     tasks = {
         name: msgspec.structs.replace(read_recipe(name).network, faults=0)
         for name in ("san-edge", "csar-edge", "locator")
     }
-    examples = {name: task.load(entry) for name, task in tasks.items()}
+    examples = {name: load_example(entry, task.extent) for name, task in tasks.items()}
     return lambda name, seed: (
         tasks[name],
         tasks[name].sample(examples[name], ("a",), np.random.default_rng(seed), True),
@@ -61,3 +71,31 @@ def test_the_locators_target_is_on_the_disc(draw, seed):
         present, *centre, _ = sample[f"{name}_target"]
         column, row = ((np.array(centre) + view.reach) / view.spacing).astype(int)
         assert not present or sample[name][:2, row, column].min() > 0.9
+
+
+def store_of(entry, task):
+    example = load_example(entry, task.extent)
+    return example, CropStore([example], task.view, task.crops, ("a",), 0, torch.device("cpu"))
+
+
+@pytest.mark.parametrize("name", ["san-paper", "csar-paper"])
+def test_the_device_samples_as_the_runtime_does(entry, name):
+    task = read_recipe(name).network
+    task = msgspec.structs.replace(task, crops=Crops(task.crops.side))
+    example, store = store_of(entry, task)
+    (expected,) = views_around(read_photo(entry.image).frame, example.around, [task.view])
+    assert task.view.spacing * example.around.radius == pytest.approx(1, abs=0.002)
+    assert abs(store.draw(torch.tensor([0]))["view"][0].numpy() - expected).max() < 0.03
+
+
+def test_sans_54_variants_differ_and_each_comes_once_a_pass(entry):
+    _, store = store_of(entry, read_recipe("san-paper").network)
+    batches = list(store.batches(range(first, first + 9) for first in range(0, 54, 9)))
+    views, labels = (torch.cat([batch[key] for batch in batches]) for key in ("view", "labels"))
+    assert (len(store), views.shape) == (54, (54, 3, 401, 401))
+    assert (views[:, :2] - labels).abs().mean() < 0.002
+    shapes = [fit_ellipse(Circle(0, 0, 1), radii) for radii in labels[:, 0].sum(-1).numpy()]
+    assert len({(round(disc.x, 1), round(disc.y, 1)) for disc in shapes}) == 54
+    assert sorted({round(disc.major / 20) * 20 for disc in shapes}) == [380, 400, 420]
+    assert sum(abs(disc.angle - 70) < 2 for disc in shapes) == 27
+    assert sum(abs(disc.angle - 110) < 2 for disc in shapes) == 27

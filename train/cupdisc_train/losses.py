@@ -5,6 +5,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from cupdisc_train.networks.locator import DiscFinder
+from cupdisc_train.networks.parts import part_sizes
 
 Weights = tuple[Tensor, Tensor]
 """(batch, gradings) weights of each photo's disc and of its cup, for each grading's output."""
@@ -20,8 +21,8 @@ def label_weights(grading: Tensor, gradings: int, disc: float, shared_disc: floa
     return disc * (own + (1 - own) * others), own
 
 
-def cross_entropy(logits: Tensor, labels: Tensor, weights: Weights) -> Tensor:
-    """SAN's Eq. 6 and 7, a mean over pixels: the parts tile the view, so their errors add up to it.
+def cross_entropy(logits: Tensor, labels: Tensor, weights: Weights, parts: int = 1) -> Tensor:
+    """SAN's Eq. 6 and 7: the sum over the parts of each one's mean over its pixels.
 
     It is factored into disc against background and cup against rim, so that a photo with no cup
     outline can supply the first term alone.
@@ -31,7 +32,10 @@ def cross_entropy(logits: Tensor, labels: Tensor, weights: Weights) -> Tensor:
     in_disc, in_cup = labels[:, None].unbind(2)
     disc_error = -(in_disc * disc + (1 - in_disc) * background)
     cup_error = -(in_cup * (cup - disc) + (in_disc - in_cup) * (rim - disc))
-    return weighted(disc_error.mean((2, 3)), cup_error.mean((2, 3)), weights)
+    rays = torch.stack([disc_error.mean(3), cup_error.mean(3)])
+    each = rays.split_with_sizes(part_sizes(rays.shape[3], parts), 3)
+    disc_total, cup_total = torch.stack([part.mean(3) for part in each]).sum(0)
+    return weighted(disc_total, cup_total, weights)
 
 
 def weighted(disc_error: Tensor, cup_error: Tensor, weights: Weights) -> Tensor:

@@ -2,9 +2,10 @@
 
 import argparse
 import logging
+import re
 from pathlib import Path
 
-from cupdisc.bundle import PRECISIONS
+from cupdisc.bundle import NAME_PATTERN, PRECISIONS
 from cupdisc.devices import DEVICES
 from cupdisc.parallel import core_count
 from cupdisc.screener import Screener
@@ -14,6 +15,12 @@ def count(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"expected a whole number from 1 up, not {text!r}")
     return int(text)
+
+
+def name(text: str) -> str:
+    if not re.match(NAME_PATTERN, text):
+        raise argparse.ArgumentTypeError("a name is letters, digits, dots and dashes")
+    return text
 
 
 def add_model(parser: argparse.ArgumentParser) -> None:

@@ -97,7 +97,7 @@ class CudaBackend:
         kernel, stream = SampleKernel(self.gpu), self.stream
 
         def sample(view: View, looks_so_far: int, out: int) -> Callable[[], object]:
-            block_spacing = bundle.view("san").spacing if looks_so_far == 2 else 0
+            block_spacing = view.detail if looks_so_far == 2 else 0
             look = describe_look(view, block_spacing, frame, outputs[:looks_so_far], out)
             return partial(kernel.launch, look, stream)
 

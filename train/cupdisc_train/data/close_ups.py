@@ -6,6 +6,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
+from cupdisc.geometry import Floats
 from cupdisc.sampling import Frame, View, as_input, sample, shrink
 from cupdisc_train.data.examples import Example
 from cupdisc_train.data.faults import degrade
@@ -28,11 +29,11 @@ def close_up(
 ) -> Sample:
     """`view` (3, rows, columns) and `labels` (2, rows, columns; disc, cup; no wrap), 0 to 1.
 
-    `grading` indexes `gradings`, and is -1 where no cup was outlined. A validation sample is not
-    augmented but is still misplaced a little, or the view would give the disc away.
+    With them come its `answers`. A validation sample is not augmented but is still misplaced a
+    little, or the view would give the disc away.
     """
     error = jitter.misplacement if augment else 0.02
-    circle = misplace(example.disc, error, error, rng)
+    circle = misplace(example.around, error, error, rng)
     detail = view.spacing * (rng.uniform(0.6, 1.2) if augment else 1)
     frame = shrink(example.frame, circle, view.reach * (1.15 if view.angles else 1.5), detail)
     placement = circle.placement
@@ -42,6 +43,14 @@ def close_up(
         radius = circle.radius / frame.scale
         frame = replace(frame, pixels=degrade(frame.pixels, radius, faults, rng))
         placement = turn(circle, jitter, rng)
+    return answers(example, gradings, placement) | {
+        "view": as_input(sample(frame, view, placement)),
+        "labels": as_input(sample(example.labels, replace(view, wrap=0), placement)),
+    }
+
+
+def answers(example: Example, gradings: tuple[str, ...], placement: Floats) -> Sample:
+    """`grading` indexes `gradings`, and is -1 where no cup was outlined. `vcdr` is as placed."""
     grading, vcdr = -1, 0.0
     if example.entry.has_cup:
         grading = gradings.index(example.entry.grading)
@@ -49,12 +58,7 @@ def close_up(
             into_view(placement, edge)[:, 1] for edge in (example.cup_edge, example.disc_edge)
         )
         vcdr = float(np.ptp(cup) / np.ptp(disc))
-    return {
-        "view": as_input(sample(frame, view, placement)),
-        "labels": as_input(sample(example.labels, replace(view, wrap=0), placement)),
-        "grading": np.array(grading),
-        "vcdr": np.array(vcdr, np.float32),
-    }
+    return {"grading": np.array(grading), "vcdr": np.array(vcdr, np.float32), "isnt": example.rim}
 
 
 def _cropped(frame: Frame, example: Example, rng: Generator) -> Frame:

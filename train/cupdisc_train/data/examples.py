@@ -1,51 +1,88 @@
 """Outlined photos held in memory, no larger than training needs them."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass, replace
+from functools import cache, cached_property
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from cupdisc.geometry import Circle, Floats
-from cupdisc.sampling import Frame, Pixels, block_size, shrink
+from cupdisc.photo import Photo
+from cupdisc.rim import name_sides, side_widths
+from cupdisc.sampling import Frame, Pixels, View, as_input, block_size, sample, shrink
 from cupdisc_train.data.manifest import Entry, read_entry_photo, read_mask
 
 
 @dataclass(frozen=True)
 class Example:
-    """`labels` has two channels, disc and cup, each 0 to 255. Edges are (n, 2) points (x, y)."""
+    """`labels` has two channels, disc and cup, each 0 to 255. Edges are (n, 2) points (x, y).
+
+    A view is placed on `around`: the disc, or for crops of a fixed size a circle at its centre.
+    """
 
     entry: Entry
     frame: Frame
     labels: Frame
     disc: Circle
+    around: Circle
     disc_edge: Floats
     cup_edge: Floats
 
+    @cached_property
+    def rim(self) -> NDArray[np.float32]:
+        """Inferior, superior, nasal and temporal widths. With no eye, the last two are NaN."""
+        view = View(128, 1.5, angles=72)
+        radii = as_input(sample(self.labels, view, self.disc.placement)).sum(-1)
+        return np.array(astuple(name_sides(side_widths(radii), self.entry.eye)), np.float32)
 
-def load_example(entry: Entry, reach: float, spacing: float) -> Example:
-    """Keep what lies within `reach` disc radii, in pixels about `spacing` radii wide."""
+
+@dataclass(frozen=True)
+class Extent:
+    """Keep what lies within `reach` radii, in pixels about `spacing` radii wide.
+
+    The radius is the disc's, unless `radius` gives it in pixels.
+    """
+
+    reach: float
+    spacing: float
+    radius: float | None = None
+
+
+@cache  # the runs of one table read each photo once
+def load_example(entry: Entry, extent: Extent) -> Example:
     photo = read_entry_photo(entry)
-    mask = read_mask(entry, photo.width, photo.height)
+    return make_example(entry, photo, read_mask(entry, photo.width, photo.height), extent)
+
+
+def make_example(entry: Entry, photo: Photo, mask: Pixels, extent: Extent) -> Example:
     left, top, width, height = cv2.boundingRect(mask)
     margin = max(width, height) // 4  # background, for sampling to repeat past the labels' edge
     inside = np.pad(mask[top : top + height, left : left + width], margin)
     left, top = left - margin, top - margin
-    moments = cv2.moments(inside, binaryImage=True)
-    area = moments["m00"]
-    disc = Circle(
-        left + moments["m10"] / area, top + moments["m01"] / area, math.sqrt(area / math.pi)
-    )
+    disc = disc_of(inside, left, top)
+    around = replace(disc, radius=extent.radius or disc.radius)
     planes = np.dstack([inside > 0, inside > 1]).astype(np.uint8) * np.uint8(255)
-    frame = shrink(photo.at_scale(block_size(disc.radius * spacing)), disc, reach, spacing)
+    whole = photo.at_scale(block_size(around.radius * extent.spacing))
+    frame = shrink(whole, around, extent.reach, extent.spacing)
     return Example(
         entry,
-        Frame(frame.pixels.copy(), frame.scale, frame.left, frame.top),
-        shrink(Frame(planes, 1, left, top), disc, reach, spacing),
+        replace(frame, pixels=frame.pixels.copy()),
+        shrink(Frame(planes, 1, left, top), around, extent.reach, extent.spacing),
         disc,
+        around,
         _edge(planes[..., 0]) + np.array([left, top]),
         _edge(planes[..., 1]) + np.array([left, top]),
     )
+
+
+def disc_of(mask: Pixels, left: int = 0, top: int = 0) -> Circle:
+    """The circle with the disc's centroid and area, for a mask that starts at (`left`, `top`)."""
+    moments = cv2.moments(mask, binaryImage=True)
+    area = moments["m00"]
+    x, y = moments["m10"] / area, moments["m01"] / area
+    return Circle(left + x, top + y, math.sqrt(area / math.pi))
 
 
 def _edge(plane: Pixels) -> Floats:

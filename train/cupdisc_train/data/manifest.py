@@ -3,6 +3,7 @@
 import csv
 import io
 import zlib
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from PIL import Image
 
 from cupdisc.errors import CupdiscError, PhotoError
 from cupdisc.photo import Photo, read_photo
+from cupdisc.rim import Eye
 from cupdisc.sampling import Pixels
 
 VALIDATION = 0.1
@@ -21,7 +23,14 @@ OPTIONAL = ("eye", "glaucoma", "vcdr")
 _UNKNOWN = ("", "na", "n/a", "#n/a", "nan", "null")
 _GRADED = {"disc+cup": True, "disc": False}
 _SPLITS = {"train": "train", "test": "test"}
-_EYES = dict.fromkeys(("od", "r", "right"), "right") | dict.fromkeys(("os", "l", "left"), "left")
+_EYES: dict[str, Eye] = {
+    "od": "right",
+    "r": "right",
+    "right": "right",
+    "os": "left",
+    "l": "left",
+    "left": "left",
+}
 _DIAGNOSES = dict.fromkeys(("1", "1.0", "true", "yes"), True) | dict.fromkeys(
     ("0", "0.0", "false", "no"), False
 )
@@ -41,7 +50,7 @@ class Entry:
     has_cup: bool
     grading: str
     split: str
-    eye: str | None
+    eye: Eye | None
     glaucoma: bool | None
     vcdr: float | None
 
@@ -49,9 +58,10 @@ class Entry:
     def dataset(self) -> str:
         return self.name.partition("/")[0]
 
-    def held_out(self, share: float) -> bool:
+    def held_out(self, share: float, fold: int = 0) -> bool:
         """Whether this training photo validates instead. Its file name alone decides."""
-        return zlib.crc32(self.image.name.encode()) % 1000 < share * 1000
+        place = zlib.crc32(self.image.name.encode()) % 1000
+        return fold * share * 1000 <= place < (fold + 1) * share * 1000
 
 
 def read_manifest(path: Path) -> list[Entry]:
@@ -125,7 +135,7 @@ def _table(text: str) -> tuple[list[str], list[tuple[int, list[str]]]]:
 def _entry(folder: Path, row: dict[str, str]) -> Entry:
     row |= {name: "" for name in OPTIONAL if row.get(name, "").lower() in _UNKNOWN}
 
-    def check(column: str, choices: dict[str, bool] | dict[str, str], needed: bool) -> str:
+    def check(column: str, choices: Collection[str], needed: bool) -> str:
         value = row[column].lower()
         if value not in choices and (value or needed):
             raise ValueError(f"{column} is {row[column]!r}; expected one of {', '.join(choices)}")

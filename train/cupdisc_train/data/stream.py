@@ -18,17 +18,25 @@ class SampleStream(Dataset[Sample]):
     """
 
     def __init__(
-        self, examples: Sequence[Example], recipe: Recipe, gradings: tuple[str, ...]
+        self,
+        drawn: Sequence[Example],
+        taught: Sequence[Example],
+        recipe: Recipe,
+        gradings: tuple[str, ...],
     ) -> None:
-        self.examples, self.recipe, self.gradings = examples, recipe, gradings
-        entries = [example.entry for example in examples]
-        sizes = Counter(entry.grading for entry in entries)
-        weights = [
-            recipe.grading_weights.get(entry.grading, 1)
-            * (1 if entry.has_cup else recipe.disc_only_weight)
-            / sizes[entry.grading] ** 0.5
-            for entry in entries
-        ]
+        self.examples, self.recipe, self.gradings = [*drawn, *taught], recipe, gradings
+        sizes = Counter(example.entry.grading for example in drawn)
+        weights = np.array(
+            [
+                recipe.grading_weights.get(entry.grading, 1)
+                * (1 if entry.has_cup else recipe.disc_only_weight)
+                / sizes[entry.grading] ** 0.5
+                for entry in (example.entry for example in drawn)
+            ]
+        )
+        if taught:
+            weights *= (1 - recipe.taught_share) / (weights.sum() or 1)
+            weights = np.append(weights, np.full(len(taught), recipe.taught_share / len(taught)))
         self.bounds = np.cumsum(weights)
 
     def __getitem__(self, index: int) -> Sample:

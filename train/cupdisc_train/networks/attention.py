@@ -23,10 +23,15 @@ class SpatialAttentionBlock(nn.Module):
         self.e3 = nn.Conv2d(channels, channels // 8, 1)
         self.weight = _learned_weight(channels)
 
+    def attention(self, features: Tensor) -> Tensor:
+        """(batch, i, j): position i's impact on position j."""
+        e2, e3 = (conv(features).flatten(2) for conv in (self.e2, self.e3))
+        likeness: Tensor = e2.transpose(1, 2) @ e3 * self.e2.out_channels**-0.5
+        return likeness.softmax(dim=1)
+
     def forward(self, features: Tensor) -> Tensor:
-        e1, e2, e3 = (conv(features).flatten(2) for conv in (self.e1, self.e2, self.e3))
-        attention = (e2.transpose(1, 2) @ e3 * self.e2.out_channels**-0.5).softmax(dim=1)
-        attended: Tensor = self.weight((e1 @ attention).reshape(features.shape)) + features
+        gained = self.e1(features).flatten(2) @ self.attention(features)
+        attended: Tensor = self.weight(gained.reshape(features.shape)) + features
         return attended
 
 

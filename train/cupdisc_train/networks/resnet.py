@@ -1,7 +1,5 @@
 """The edge SAN's shared backbone."""
 
-from huggingface_hub import hf_hub_download
-from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from cupdisc_train.networks.layers import ResidualBlock, TopDown
@@ -18,6 +16,7 @@ class ResNetBackbone(nn.Module):
 
     def __init__(self, outputs: int) -> None:
         super().__init__()
+        self.outputs = outputs
         self.conv1 = nn.Conv2d(3, 64, 7, 2, 3, bias=False)
         self.bn1 = nn.BatchNorm2d(64)
         self.pool = nn.MaxPool2d(3, 2, 1)
@@ -25,14 +24,6 @@ class ResNetBackbone(nn.Module):
         self.layer2 = nn.Sequential(ResidualBlock(64, 128, 2), ResidualBlock(128, 128))
         self.layer3 = nn.Sequential(ResidualBlock(128, 256, 2), ResidualBlock(256, 256))
         self.merge = TopDown((64, 128, 256), outputs)
-
-    def load_pretrained(self, repository: str) -> None:
-        """Start from a ResNet-18 on the Hugging Face hub."""
-        weights = load_file(hf_hub_download(repository, "model.safetensors"))
-        own = self.state_dict()
-        self.load_state_dict(
-            {key: own[key] if key.startswith("merge.") else weights[key] for key in own}
-        )
 
     def forward(self, view: Tensor) -> Tensor:
         first = self.layer1(self.pool(self.bn1(self.conv1(view)).relu_()))

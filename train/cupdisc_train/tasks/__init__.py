@@ -7,4 +7,4 @@ from cupdisc_train.tasks.san import SanTask
 
 Task = LocatorTask | SanTask | CsarTask
 
-__all__ = ["Batch", "Graph", "LocatorTask", "Task"]
+__all__ = ["Batch", "CsarTask", "Graph", "LocatorTask", "SanTask", "Task"]

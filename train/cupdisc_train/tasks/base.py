@@ -1,14 +1,20 @@
 """What every task has."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
+import torch
 from torch import Tensor, nn
 
+from cupdisc.geometry import Floats
 from cupdisc.sampling import View
 
 Batch = dict[str, Tensor]
+
+Count = Annotated[int, msgspec.Meta(gt=0)]
+Share = Annotated[float, msgspec.Meta(ge=0, lt=1)]
+Weight = Annotated[float, msgspec.Meta(gt=0)]
 
 
 @dataclass(frozen=True)
@@ -23,6 +29,13 @@ class Graph:
     view: View
     trunk: str
     quantised: bool = True
+    crop: int | None = None
+
+    def infer(self, views: Floats) -> Floats:
+        """In PyTorch, on whichever device the module is."""
+        device = next(self.module.parameters()).device
+        output: Floats = self.module(torch.from_numpy(views).to(device)).cpu().numpy()
+        return output
 
 
 class BaseTask(

@@ -9,29 +9,40 @@ from torch.nn import functional
 
 from cupdisc.sampling import View
 from cupdisc_train.data.close_ups import MARGIN, Sample, close_up
-from cupdisc_train.data.examples import Example, load_example
-from cupdisc_train.data.manifest import Entry
+from cupdisc_train.data.crops import Crops
+from cupdisc_train.data.examples import Example, Extent
 from cupdisc_train.data.placement import Jitter
 from cupdisc_train.losses import Weights, label_weights
-from cupdisc_train.tasks.base import BaseTask, Batch
+from cupdisc_train.tasks.base import BaseTask, Batch, Graph
 
 
 class CloseUpTask(BaseTask, frozen=True, kw_only=True):
+    """With `crops`, those take the place of `jitter` and `faults`."""
+
     view: View
+    crops: Crops | None = None
     jitter: Jitter = Jitter()
     disc_weight: float = 1.0
     shared_disc: float = 0.15
 
-    def weights(self, logits: Tensor, batch: Batch) -> Weights:
-        return label_weights(batch["grading"], logits.shape[1], self.disc_weight, self.shared_disc)
+    @property
+    def extent(self) -> Extent:
+        view = self.view
+        if self.crops:
+            radius = self.crops.side / 2 / view.reach
+            return Extent(view.reach * self.crops.margin, view.detail, radius)
+        return Extent(view.reach * MARGIN, view.spacing / 2)
 
-    def load(self, entry: Entry) -> Example:
-        return load_example(entry, self.view.reach * MARGIN, self.view.spacing / 2)
+    def weights(self, gradings: int, batch: Batch) -> Weights:
+        return label_weights(batch["grading"], gradings, self.disc_weight, self.shared_disc)
 
     def sample(
         self, example: Example, gradings: tuple[str, ...], rng: Generator, augment: bool
     ) -> Sample:
         return close_up(example, self.view, gradings, self.jitter, self.faults, rng, augment)
+
+    def graph(self, model: torch.nn.Module, trunk: str) -> Graph:
+        return Graph(model, self.view, trunk, crop=self.crops.side if self.crops else None)
 
 
 def own_grading(outputs: Tensor, batch: Batch) -> Tensor:

@@ -7,8 +7,7 @@ from cupdisc.bundle import NetworkName
 from cupdisc.sampling import View
 from cupdisc_train import losses
 from cupdisc_train.data.close_ups import Sample
-from cupdisc_train.data.examples import Example, load_example
-from cupdisc_train.data.manifest import Entry
+from cupdisc_train.data.examples import Example, Extent
 from cupdisc_train.data.scenes import scene
 from cupdisc_train.networks.locator import Locator
 from cupdisc_train.tasks.base import BaseTask, Batch, Graph
@@ -34,9 +33,10 @@ class LocatorTask(BaseTask, frozen=True, tag="locator"):
             "locator-near": Graph(model.near, self.near, trunk, quantised=False),
         }
 
-    def load(self, entry: Entry) -> Example:
+    @property
+    def extent(self) -> Extent:
         whole_photo = 1000
-        return load_example(entry, whole_photo, self.near.spacing / 3)
+        return Extent(whole_photo, self.near.spacing / 3)
 
     def sample(
         self, example: Example, gradings: tuple[str, ...], rng: Generator, augment: bool

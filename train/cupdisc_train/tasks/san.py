@@ -1,5 +1,7 @@
 """Training SAN."""
 
+from typing import Literal
+
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -7,52 +9,76 @@ from torch.nn import functional
 from cupdisc.bundle import NetworkName
 from cupdisc.geometry import Circle, fit_ellipse
 from cupdisc_train import losses
+from cupdisc_train.networks.pretrained import load_pretrained
 from cupdisc_train.networks.resnet import ResNetBackbone
 from cupdisc_train.networks.san import SAN
-from cupdisc_train.tasks.base import Batch, Graph
+from cupdisc_train.networks.vgg import AtrousVgg
+from cupdisc_train.tasks.base import Batch, Count, Graph, Share, Weight
 from cupdisc_train.tasks.close_up import CloseUpTask, labels_for, own_grading, where_graded
 
 
 class SanTask(CloseUpTask, frozen=True, tag="san"):
-    parts: int
-    rates: tuple[int, ...]
-    features: int
-    head_width: int
-    radius_loss: float
-    """The weight of an L1 loss on the radii, beside the paper's cross-entropy."""
+    """`parts`, `scales` and `base_rate` are the paper's M, R and alpha 0."""
+
+    parts: Count
+    scales: Count
+    base_rate: Count
+    head_width: Count
+    backbone: Literal["resnet18", "vgg16"] = "resnet18"
     pretrained: str = ""
+    features: Count = 32
+    position: bool = False
+    dropout: Share = 0.0
+    sharpness: Weight = 1.0
+    radius_loss: float = 0.0
+    """The weight of an L1 loss on the radii, beside the paper's cross-entropy."""
 
     def __post_init__(self) -> None:
-        view, stride = self.view, ResNetBackbone.stride
-        if not view.angles or view.rows % 16 or view.columns % 16 or view.wrap % stride:
-            raise ValueError("SAN's view is polar, with rows and columns that are multiples of 16")
-        if self.parts < 1 or view.angles % (stride * self.parts):
-            raise ValueError(f"SAN's angles must be a multiple of {stride} times its parts")
+        view = self.view
+        stride = AtrousVgg.stride if self.backbone == "vgg16" else ResNetBackbone.stride
+        if view.wrap % stride or (view.wrap and not view.angles):
+            raise ValueError(f"SAN's wrap is a multiple of {stride}, and 0 for a square view")
+        if self.backbone == "vgg16" and (view.rows % 8, view.columns % 8) != (1, 1):
+            raise ValueError("with vgg16, the view's rows and columns are a multiple of 8, plus 1")
+        if self.backbone == "resnet18" and (view.rows % 16 or view.columns % 16):
+            raise ValueError("with resnet18, the view's rows and columns are multiples of 16")
+        if self.parts * stride > view.rows - 2 * view.wrap:
+            raise ValueError(f"each of SAN's parts needs at least {stride} rows of the view")
 
     def build(self, gradings: int) -> SAN:
-        return SAN(self.view, gradings, self.parts, self.rates, self.features, self.head_width)
+        return SAN(
+            self.view,
+            gradings,
+            AtrousVgg() if self.backbone == "vgg16" else ResNetBackbone(self.features),
+            parts=self.parts,
+            rates=[self.base_rate * (scale + 1) for scale in range(self.scales)],
+            head_width=self.head_width,
+            dropout=self.dropout,
+            position=self.position,
+            sharpness=self.sharpness,
+        )
 
     def initialise(self, model: SAN) -> None:
         if self.pretrained:
-            model.backbone.load_pretrained(self.pretrained)
+            load_pretrained(model.backbone, self.pretrained)
 
     def graphs(self, model: SAN) -> dict[NetworkName, Graph]:
-        return {"san": Graph(model, self.view, "/backbone/")}
+        return {"san": self.graph(model, "/backbone/")}
 
     def loss(self, model: SAN, batch: Batch) -> Tensor:
         logits = model.logits(batch["view"])
-        labels, weights = labels_for(logits, batch), self.weights(logits, batch)
-        misses = (model.radii(logits) - labels[:, None].sum(-1) * self.view.spacing).abs().mean(-1)
-        radius_loss = losses.weighted(misses[..., 0], misses[..., 1], weights)
-        return losses.cross_entropy(logits, labels, weights) + self.radius_loss * radius_loss
+        labels, weights = labels_for(logits, batch), self.weights(logits.shape[1], batch)
+        loss = losses.cross_entropy(logits, labels, weights, self.parts)
+        if self.radius_loss:
+            misses = (model.radii(logits) - model.along_rays(labels[:, None])).abs().mean(-1)
+            radius_loss = losses.weighted(misses[..., 0], misses[..., 1], weights)
+            loss = loss + self.parts * self.radius_loss * radius_loss
+        return loss
 
     def errors(self, model: SAN, batch: Batch) -> Batch:
         """Per photo: overlap errors, sector by sector, and the ratio's error. NaN with no cup."""
         found = own_grading(model(batch["view"]), batch)
-        drawn = (
-            functional.adaptive_avg_pool1d(batch["labels"].sum(-1), found.shape[-1])
-            * self.view.spacing
-        )
+        drawn = functional.adaptive_avg_pool1d(model.along_rays(batch["labels"]), found.shape[-1])
         overlap = (torch.minimum(found, drawn) ** 2).sum(-1) / (
             torch.maximum(found, drawn) ** 2
         ).sum(-1)
