@@ -4,6 +4,7 @@ See docs/benchmarks.md for the method.
 """
 
 import argparse
+import importlib.util
 import json
 import sys
 from pathlib import Path
@@ -47,6 +48,9 @@ def main() -> None:
         metavar="NAME=COMMAND",
         help="a program that prints a line for each path on its standard input",
     )
+    parser.add_argument(
+        "--no-papers", action="store_true", help="leave out the published networks, in PyTorch"
+    )
     parser.add_argument("--json", type=Path, metavar="FILE")
     options.add_model(parser)
     arguments = parser.parse_args()
@@ -74,6 +78,13 @@ def main() -> None:
                 rows += on_cpu.measure(photos, arguments.model, precision, threads)
                 rows += processes.measure(photos, arguments.model, precision, threads)
         rows += processes.import_floor()
+    if importlib.util.find_spec("torch") and not arguments.no_papers:
+        import published
+
+        if arguments.device == "cuda":
+            rows += published.on_gpu(arguments.count)
+        else:
+            rows += published.race(photos, arguments.model, arguments.precision[0])
     for peer in arguments.peer:
         rows += on_cpu.race(photos, arguments.model, arguments.precision[0], peer)
     print("".join(f"{name}: {value}\n" for name, value in about.items()))

@@ -12,7 +12,7 @@ RUN = Path(__file__).parents[1] / "benchmarks" / "run.py"
 
 @pytest.mark.skipif(sys.platform != "linux", reason="the benchmark reads /proc")
 def test_the_benchmark_reports_every_figure_beside_a_peer(tmp_path):
-    options = ["--count", "3", "--precision", "int8", "--threads", "1", "--peer", "echo=cat"]
+    options = ["--count", "2", "--precision", "int8", "--threads", "1", "--peer", "echo=cat"]
     table = subprocess.check_output(
         [sys.executable, RUN, *options, "--json", tmp_path / "out.json"], text=True
     )
@@ -24,6 +24,7 @@ def test_the_benchmark_reports_every_figure_beside_a_peer(tmp_path):
     )
     assert {"stage: san", "file to result", "cupdisc screen: peak memory"} <= rows.keys()
     assert "echo, file to result" in table
+    assert "san-paper in PyTorch, frame to result" in table
     assert report["cpu"] in table
 
 

@@ -84,13 +84,15 @@ class Estimate:
     photos: int
 
 
-def estimate(statistic: Callable[..., float], *columns: Floats) -> Estimate | None:
+def estimate(
+    statistic: Callable[..., float], *columns: Floats, resamples: int = RESAMPLES
+) -> Estimate | None:
     """None where the statistic is undefined, as an AUC is with no ill eye."""
     photos = len(columns[0])
     if not photos or np.isnan(value := statistic(*columns)):
         return None
     rng = np.random.default_rng(0)
-    draws = (rng.integers(0, photos, photos) for _ in range(RESAMPLES))
+    draws = (rng.integers(0, photos, photos) for _ in range(resamples))
     values = [statistic(*(column[draw] for column in columns)) for draw in draws]
     low, high = np.nanpercentile(values, (2.5, 97.5)).tolist()
     return Estimate(value, low, high, photos)

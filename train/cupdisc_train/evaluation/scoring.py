@@ -9,11 +9,18 @@ from tqdm import tqdm
 
 from cupdisc.backend import Backend
 from cupdisc.bundle import Bundle
+from cupdisc.cpu import CpuBackend
 from cupdisc.drawing import draw_mask
 from cupdisc.parallel import map_in_order
+from cupdisc.sampling import Pixels
 from cupdisc.screener import examine
+from cupdisc_train.data.examples import disc_of
 from cupdisc_train.data.manifest import Entry, ManifestError, read_entry_photo, read_mask
 from cupdisc_train.evaluation import metrics
+from cupdisc_train.evaluation.protocol import AsPublished
+
+Values = dict[str, float | None]
+"""One photo's measurements, errors and labels, by name."""
 
 
 @dataclass(frozen=True)
@@ -30,7 +37,7 @@ class Report:
 class _Scored:
     grading: str
     retake: str | None
-    values: dict[str, float | None]
+    values: Values
 
 
 def evaluate(
@@ -39,6 +46,7 @@ def evaluate(
     bundle: Bundle,
     grading: str | None = None,
     workers: int = 1,
+    as_published: bool = False,
 ) -> Report:
     """With no `grading`, a photo whose cup was outlined is read in that outline's own."""
     unknown = {entry.grading for entry in entries if entry.has_cup} - set(bundle.gradings)
@@ -50,35 +58,46 @@ def evaluate(
 
     def score(entry: Entry) -> _Scored:
         own = entry.grading if entry.grading in bundle.gradings else None
-        return _score(entry, backend, bundle, bundle.choose_grading(grading or own))
+        return _score(entry, backend, bundle, bundle.choose_grading(grading or own), as_published)
 
     scoring = map_in_order(score, entries, workers)
     scored = list(tqdm(scoring, total=len(entries), unit="photo", leave=False, disable=None))
     retakes = Counter(photo.retake.partition(":")[0] for photo in scored if photo.retake)
     gradings = sorted({photo.grading for photo in scored})
-    return Report(len(scored), gradings, dict(retakes), _figures(scored))
+    return Report(len(scored), gradings, dict(retakes), figures([photo.values for photo in scored]))
 
 
-def _score(entry: Entry, backend: Backend, bundle: Bundle, grading: str) -> _Scored:
-    seen = examine(read_entry_photo(entry), backend, bundle, grading)
-    found, size = seen.measurement, (seen.photo.width, seen.photo.height)
-    values = {
-        "vcdr": found.vcdr,
-        "direct": found.vcdr_direct,
-        "expert": entry.vcdr,
-        "glaucoma": entry.glaucoma,
-    }
-    if entry.mask:
-        drawn = read_mask(entry, *size)
-        values |= metrics.compare_masks(
-            draw_mask(found.disc, found.cup, *size), drawn, entry.has_cup
-        )
-        if entry.has_cup and entry.vcdr is None:
-            values["expert"] = metrics.vertical_ratio(drawn)
+def _score(
+    entry: Entry, backend: Backend, bundle: Bundle, grading: str, as_published: bool
+) -> _Scored:
+    photo = read_entry_photo(entry)
+    drawn = read_mask(entry, photo.width, photo.height) if entry.mask else None
+    if as_published:
+        if drawn is None:
+            raise ManifestError(f"{entry.name} has no mask, and so no centre to give")
+        assert isinstance(backend, CpuBackend)
+        backend = AsPublished(backend, bundle, disc_of(drawn))
+    seen = examine(photo, backend, bundle, grading)
+    found = seen.measurement
+    values = experts(entry, drawn) | {"vcdr": found.vcdr, "direct": found.vcdr_direct}
+    if drawn is not None:
+        mask = draw_mask(found.disc, found.cup, photo.width, photo.height)
+        values |= metrics.compare_masks(mask, drawn, entry.has_cup)
     return _Scored(grading, seen.retake, values)
 
 
-def _figures(scored: Sequence[_Scored]) -> dict[str, metrics.Estimate]:
+def experts(entry: Entry, drawn: Pixels | None) -> Values:
+    """What the experts said of a photo."""
+    ratio = entry.vcdr
+    if ratio is None and drawn is not None and entry.has_cup:
+        ratio = metrics.vertical_ratio(drawn)
+    return {"expert": ratio, "glaucoma": entry.glaucoma}
+
+
+def figures(
+    photos: Sequence[Values], resamples: int = metrics.RESAMPLES
+) -> dict[str, metrics.Estimate]:
+    """Every figure that these photos' values allow."""
     wanted: dict[str, tuple[Callable[..., float], tuple[str, ...]]] = {}
     for measure in ("error", "dice", "boundary_px"):
         for region in ("disc", "cup", "rim"):
@@ -88,10 +107,13 @@ def _figures(scored: Sequence[_Scored]) -> dict[str, metrics.Estimate]:
         wanted[f"{ratio}_bias"] = metrics.bias, (ratio, "expert")
         wanted[f"{ratio}_r"] = metrics.pearson, (ratio, "expert")
         wanted[f"{ratio}_auc"] = metrics.auc, (ratio, "glaucoma")
-    figures = {}
+    wanted["isnt_mae"] = metrics.mean, ("isnt_miss",)
+    for rule in ("isnt", "expert_isnt"):
+        wanted[f"{rule}_auc"] = metrics.auc, (f"{rule}_broken", "glaucoma")
+    found = {}
     for name, (statistic, keys) in wanted.items():
-        rows = [[photo.values.get(key) for key in keys] for photo in scored]
+        rows = [[photo.get(key) for key in keys] for photo in photos]
         known = np.array([row for row in rows if None not in row], float).reshape(-1, len(keys))
-        if figure := metrics.estimate(statistic, *known.T):
-            figures[name] = figure
-    return figures
+        if figure := metrics.estimate(statistic, *known.T, resamples=resamples):
+            found[name] = figure
+    return found
