@@ -8,22 +8,23 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import msgspec
 import onnx
 
 from cupdisc import bundle as bundles
 from cupdisc.bundle import Bundle, Form, NetworkName
+from cupdisc.cpu import CpuBackend
 from cupdisc.errors import CupdiscError
-from cupdisc_export import quantise, record, verify
+from cupdisc_export import folds, quantise, record, verify
 from cupdisc_export.calibration import find_ranges, views_seen
 from cupdisc_export.draft import start_bundle
 from cupdisc_export.graphs import to_onnx
 from cupdisc_export.half import to_fp16
 from cupdisc_export.photos import choose_photos, enough_photos
-from cupdisc_export.sources import read_sources
+from cupdisc_export.sources import Source, read_sources
 from cupdisc_export.storage import write_forms
 from cupdisc_export.tensorrt_rules import broken_rules
 from cupdisc_train.data.manifest import Entry
+from cupdisc_train.fitting.models import fit
 
 log = logging.getLogger("cupdisc")
 
@@ -59,16 +60,17 @@ def export(runs: Sequence[Path], entries: Sequence[Entry], out: Path, settings: 
         log.info("calibrating on %d photos", len(fitted))
         views = views_seen(fitted, reference, draft, settings.threads)
         names = [entry.name for entry in fitted]
-        calibrations, faults = {}, []
+        calibrations: dict[str, record.Calibration | record.Fitting] = {}
+        faults = []
         for name, source in sources.items():
             model, trunk = to_onnx(source.graph), source.graph.trunk
             forms: dict[Form, onnx.ModelProto] = {"fp32": model, "fp16": to_fp16(model, trunk)}
             if source.graph.quantised:
-                key = hashlib.sha256(" ".join([source.weights_sha256, *names]).encode()).hexdigest()
-                ranges = record.read_ranges(settings.calibration, name, key) or find_ranges(
-                    model, trunk, views[name]
-                )
-                calibrations[str(name)] = record.Calibration(key, ranges)
+                key = record.key_of(source.weights_sha256, *names)
+                calibrations[name] = calibration = record.read(
+                    settings.calibration, name, record.Calibration, key
+                ) or record.Calibration(key, find_ranges(model, trunk, views[name]))
+                ranges = calibration.ranges
                 forms["int8-qdq"] = quantise.for_tensorrt(model, trunk, ranges)
                 forms["int8"] = quantise.for_cpu(model, trunk, ranges)
             _require_fit_for_tensorrt(name, forms)
@@ -78,7 +80,12 @@ def export(runs: Sequence[Path], entries: Sequence[Entry], out: Path, settings: 
             path.name: hashlib.sha256(path.read_bytes()).hexdigest()
             for path in sorted(draft.folder.iterdir())
         }
-        draft = Bundle(draft.folder, replace(draft.description, sha256=hashes))
+        calibrations["fitted"] = fitting = _fit(
+            sources, entries, fitted, held_out, reference, draft, settings
+        )
+        draft = Bundle(
+            draft.folder, replace(draft.description, sha256=hashes, fitted=fitting.fitted)
+        )
         log.info("verifying on %d photos", len(held_out))
         figures = verify.accuracy(held_out, draft, settings.threads)
         figures |= verify.drifts(held_out, reference, draft, settings.threads)
@@ -91,14 +98,44 @@ def export(runs: Sequence[Path], entries: Sequence[Entry], out: Path, settings: 
             )
         for fault in faults:
             log.warning("unverified: %s", fault)
-        text = msgspec.json.format(
-            msgspec.json.encode(replace(draft.description, validation=figures))
-        )
-        (draft.folder / bundles.DESCRIPTION).write_bytes(text + b"\n")
+        text = bundles.sealed(replace(draft.description, validation=figures))
+        (draft.folder / bundles.DESCRIPTION).write_bytes(text)
         draft.folder.replace(out)
     if settings.calibration:
         record.write_calibrations(settings.calibration, names, calibrations)
     return bundles.open_bundle(out)
+
+
+def _fit(
+    sources: dict[NetworkName, Source],
+    entries: Sequence[Entry],
+    seen: Sequence[Entry],
+    held_out: Sequence[Entry],
+    reference: CpuBackend,
+    draft: Bundle,
+    settings: Settings,
+) -> record.Fitting:
+    """From the folds if there are any, else as recorded, else from the photos at hand."""
+    hashes = sorted(source.weights_sha256 for source in sources.values())
+    key = record.key_of(*hashes, *sorted(entry.name for entry in entries if entry.split == "train"))
+    pipeline = reference, draft, settings.threads
+    if fold_folders := folds.fold_folders(sources):
+        observations = folds.out_of_fold(fold_folders, entries, *pipeline)
+    elif recorded := record.read(settings.calibration, "fitted", record.Fitting, key):
+        return recorded
+    else:
+        unseen = [entry for entry in held_out if entry not in seen]
+        observations = folds.observe_all(seen, False, *pipeline) + folds.observe_all(
+            unseen, True, *pipeline
+        )
+    fitted = fit(observations)
+    if not fitted.side and len(sources) < len(bundles.NETWORKS):  # it has those terms already
+        fitted = replace(fitted, side=bundles.open_bundle().description.fitted.side)
+    needs = {"interval": "--folds or more cups", "risk": "more diagnoses", "side": "more eyes"}
+    for name, need in needs.items():
+        if not getattr(fitted, name):
+            log.warning("the bundle states no %s: that takes %s", name.replace("side", "eye"), need)
+    return record.Fitting(key, fitted)
 
 
 def _require_fit_for_tensorrt(network: NetworkName, forms: dict[Form, onnx.ModelProto]) -> None:

@@ -12,7 +12,7 @@ from cupdisc.bundle import NETWORKS, Bundle, NetworkName
 from cupdisc.cpu import CpuBackend
 from cupdisc.geometry import Floats
 from cupdisc.parallel import map_in_order
-from cupdisc.screener import read_at_disc_scale
+from cupdisc.search import search
 from cupdisc_export.graphs import trunk_nodes
 from cupdisc_train.data.manifest import Entry, read_entry_photo
 
@@ -35,7 +35,7 @@ def views_seen(
             return reference.networks[name](view)
 
         watcher = CpuBackend(reference.views, {name: partial(infer, name) for name in NETWORKS})
-        read_at_disc_scale(read_entry_photo(entry), watcher, bundle)
+        search(read_entry_photo(entry), watcher, bundle)
         return seen
 
     photos = list(map_in_order(watch, entries, threads))

@@ -45,7 +45,7 @@ def start_bundle(
     grading = grading or ("refuge" if "refuge" in gradings else gradings[0])
     draft = Bundle(
         folder,
-        Description(bundles.FORMAT, title, grading.lower(), bundles.Thresholds(), networks, {}, {}),
+        Description(bundles.FORMAT, title, grading.lower(), bundles.Thresholds(), networks),
     )
     draft.choose_grading(grading)
     return draft, CpuBackend({name: draft.view(name) for name in NETWORKS}, reference)

@@ -1,12 +1,15 @@
-"""A calibration on disk, from which the same INT8 files can be made again."""
+"""A calibration on disk, from which the same bundle can be made again."""
 
+import hashlib
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 import msgspec
 
 from cupdisc.errors import CupdiscError
 from cupdisc.files import write_atomically
+from cupdisc.fitted import Fitted
 from cupdisc_export.calibration import Ranges
 
 
@@ -18,18 +21,33 @@ class Calibration:
     ranges: Ranges
 
 
-def read_ranges(folder: Path | None, network: str, key: str) -> Ranges | None:
-    if folder is None or not (path := folder / f"{network}.json").exists():
+@dataclass(frozen=True)
+class Fitting:
+    """`key` hashes all the weights and the training photos' names."""
+
+    key: str
+    fitted: Fitted
+
+
+Recorded = TypeVar("Recorded", Calibration, Fitting)
+
+
+def read(folder: Path | None, name: str, kind: type[Recorded], key: str) -> Recorded | None:
+    if folder is None or not (path := folder / f"{name}.json").exists():
         return None
     try:
-        calibration = msgspec.json.decode(path.read_bytes(), type=Calibration)
+        recorded = msgspec.json.decode(path.read_bytes(), type=kind)
     except msgspec.DecodeError as error:
         raise CupdiscError(f"{path} is not a calibration: {error}") from error
-    return calibration.ranges if calibration.key == key else None
+    return recorded if recorded.key == key else None
+
+
+def key_of(*lines: str) -> str:
+    return hashlib.sha256(" ".join(lines).encode()).hexdigest()
 
 
 def write_calibrations(
-    folder: Path, photos: list[str], calibrations: dict[str, Calibration]
+    folder: Path, photos: list[str], calibrations: dict[str, Calibration | Fitting]
 ) -> None:
     write_atomically(
         folder / "photos.txt", "".join(f"{name}\n" for name in sorted(photos)).encode()

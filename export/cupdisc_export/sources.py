@@ -15,6 +15,9 @@ from cupdisc_train.tasks import Graph
 
 @dataclass(frozen=True)
 class Source:
+    """`validation` is the share of the photos, from the first hash on, that it never saw."""
+
+    folder: Path
     graph: Graph
     description: Network
     validation: float
@@ -41,5 +44,11 @@ def read_sources(folders: Sequence[Path], verified: bool) -> dict[NetworkName, S
                 verified,
                 graph.crop,
             )
-            sources[name] = Source(graph, description, record.recipe.validation, digest)
+            sources[name] = Source(
+                folder,
+                graph,
+                description,
+                record.recipe.validation * (not record.recipe.fold),
+                digest,
+            )
     return sources

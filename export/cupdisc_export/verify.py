@@ -10,12 +10,10 @@ from polygraphy.logger import G_LOGGER
 from cupdisc.backend import Backend
 from cupdisc.bundle import FORMS, Bundle, Form, NetworkName, graph_file
 from cupdisc.cpu import CpuBackend, Infer, open_graph
+from cupdisc.examination import examine, in_grading
 from cupdisc.geometry import Floats
-from cupdisc.judge import judge
-from cupdisc.measurement import measure
 from cupdisc.parallel import map_in_order
 from cupdisc.photo import Photo
-from cupdisc.screener import read_at_disc_scale
 from cupdisc_train.data.manifest import Entry, read_entry_photo
 from cupdisc_train.evaluation.scoring import evaluate
 
@@ -86,12 +84,9 @@ def drifts(
 
 def _ratios(photo: Photo, backend: Backend, bundle: Bundle) -> tuple[bool, list[float]]:
     """Whether the photo is measured, and SAN's and CSAR's ratio in every grading."""
-    readings = read_at_disc_scale(photo, backend, bundle)
-    measured = {grading: measure(readings, bundle, grading) for grading in bundle.gradings}
-    retake = judge(
-        readings, measured[bundle.description.default_grading], photo, bundle.description.thresholds
-    )
-    return retake is None, [each.vcdr for each in measured.values()] + readings.ratios.tolist()
+    seen = examine(photo, backend, bundle, bundle.description.default_grading)
+    ratios = [in_grading(seen.readings, bundle, grading).vcdr for grading in bundle.gradings]
+    return seen.retake is None, ratios + seen.readings.ratios.tolist()
 
 
 def shortcomings(figures: dict[str, float]) -> list[str]:

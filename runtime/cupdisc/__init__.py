@@ -3,6 +3,7 @@
 from cupdisc.errors import BundleError, CupdiscError, DeviceError, PhotoError
 from cupdisc.geometry import Ellipse
 from cupdisc.result import Result
+from cupdisc.rim import Rim
 from cupdisc.screener import Screener
 
 __version__ = "0.1.0"
@@ -13,5 +14,6 @@ __all__ = [
     "Ellipse",
     "PhotoError",
     "Result",
+    "Rim",
     "Screener",
 ]

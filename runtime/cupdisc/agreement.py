@@ -6,7 +6,7 @@ from cupdisc.backend import Backend, Readings
 from cupdisc.bundle import Bundle
 from cupdisc.cpu import CpuBackend
 from cupdisc.errors import DeviceError
-from cupdisc.measurement import measure
+from cupdisc.examination import in_grading
 from cupdisc.photo import SAMPLE, read_photo
 
 TOLERANCE = 0.02
@@ -27,8 +27,8 @@ def disagreement(backend: Backend, bundle: Bundle) -> float:
 
 
 def _gaps(ours: Readings, theirs: Readings, bundle: Bundle, grading: str) -> list[float]:
-    found, expected = measure(ours, bundle, grading), measure(theirs, bundle, grading)
-    shifts = (found.disc_outline - expected.disc_outline, found.cup_outline - expected.cup_outline)
+    found, expected = in_grading(ours, bundle, grading), in_grading(theirs, bundle, grading)
+    shifts = np.subtract(found.outlines, expected.outlines)
     distances = [float(np.hypot(*shift.T).mean()) / expected.disc.major for shift in shifts]
     return [found.vcdr - expected.vcdr, found.hcdr - expected.hcdr, *distances]
 

@@ -12,8 +12,8 @@ class Readings:
     """`presence` is the locator's chance that `disc` is an optic disc.
 
     `radii` is SAN's (gradings, 2, rays): disc then cup, along `directions(rays)`, in radii of
-    `disc`. `ratios` is CSAR's (gradings,). `close_up` is `quality.VIEW` of `disc`, as a network
-    would take it.
+    `disc`. `ratios` is CSAR's (gradings,). `close_up` is `quality.VIEW` of `disc`, and `overview`
+    is `overview.VIEW` of `whole`, the frame's surround, both as a network would take them.
     """
 
     presence: float
@@ -21,6 +21,8 @@ class Readings:
     radii: Floats
     ratios: Floats
     close_up: Floats
+    overview: Floats
+    whole: Circle
 
 
 class Backend(Protocol):

@@ -1,8 +1,9 @@
 """A bundle: a folder of ONNX files and the JSON that describes them. See docs/bundles.md."""
 
 import hashlib
+import json
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Literal, get_args
@@ -10,6 +11,7 @@ from typing import Annotated, Literal, get_args
 import msgspec
 
 from cupdisc.errors import BundleError, CupdiscError
+from cupdisc.fitted import Fitted
 from cupdisc.sampling import View
 
 FORMAT = 1
@@ -57,25 +59,35 @@ class Thresholds:
     """What `judge` sends back. docs/results.md gives the reason for each value."""
 
     min_presence: float = 0.8
-    min_light: float = 0.08
-    max_burnt: float = 0.5
-    max_hidden: float = 0.05
-    min_focus: float = 0.18
-    min_vessels: float = 0.004
     min_disc_pixels: float = 24.0
     max_overhang: float = 0.03
+    max_hidden: float = 0.05
+    min_light: float = 0.08
+    max_grain: float = 0.14
+    max_burnt: float = 0.35
+    max_glare: float = 0.008
+    min_contrast: float = 0.02
+    min_focus: float = 0.04
+    max_flat_jpeg: float = 0.025
+    max_flat: float = 0.1
+    min_colour: float = 0.04
+    min_vessels: float = 0.004
     max_disagreement: float = 0.2
 
 
 @dataclass(frozen=True)
 class Description:
+    """`digest` hashes all the rest, which in turn holds every file's hash."""
+
     format: int
     name: Annotated[str, msgspec.Meta(pattern=NAME_PATTERN)]
     default_grading: str
     thresholds: Thresholds
     networks: dict[NetworkName, Network]
-    validation: dict[str, float]
-    sha256: dict[str, str]
+    fitted: Fitted = field(default_factory=Fitted)
+    validation: dict[str, float] = field(default_factory=dict)
+    sha256: dict[str, str] = field(default_factory=dict)
+    digest: str = ""
 
 
 def graph_file(network: NetworkName, form: Form) -> str:
@@ -94,8 +106,7 @@ class Bundle:
 
     @cached_property
     def identity(self) -> str:
-        """The name and a hash of the description, which in turn holds every file's hash."""
-        digest = hashlib.sha256(msgspec.json.encode(self.description)).hexdigest()[:8]
+        digest = self.description.digest[:8]
         verified = all(network.verified for network in self.description.networks.values())
         return f"{self.description.name}-{digest}" + ("" if verified else "-unverified")
 
@@ -141,11 +152,28 @@ def open_bundle(folder: str | os.PathLike[str] | None = None) -> Bundle:
                 f"{path} has format {version}, and this cupdisc reads {FORMAT}: upgrade cupdisc"
             )
         description = msgspec.json.decode(text, type=Description)
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise BundleError(f"{path} is damaged: {error}") from error
+    if description.digest != _digest(text):
+        raise BundleError(f"{path} is damaged or altered: it does not match its digest")
     if missing := [name for name in NETWORKS if name not in description.networks]:
         raise BundleError(f"{path} is damaged: it describes no {missing[0]}")
+    for network in (description.networks["san"], description.networks["csar"]):
+        if network.output[1:2] != (len(network.gradings),):
+            raise BundleError(f"{path} is damaged: its gradings do not fit its networks")
     return Bundle(path.parent, description)
+
+
+def sealed(description: Description) -> bytes:
+    """The description as its file, with the digest that `open_bundle` checks."""
+    digest = _digest(msgspec.json.encode(description))
+    return msgspec.json.format(msgspec.json.encode(replace(description, digest=digest))) + b"\n"
+
+
+def _digest(text: bytes) -> str:
+    """Of the content, so that line endings may change and a later format may add fields."""
+    content = msgspec.json.decode(text) | {"digest": ""}
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
 
 
 @dataclass(frozen=True)

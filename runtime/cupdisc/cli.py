@@ -9,6 +9,7 @@ import argparse
 import logging
 import os
 import sys
+import warnings
 from collections.abc import Sequence
 from types import ModuleType
 
@@ -37,8 +38,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             subparsers.add_parser(name, help=module.__doc__, description=module.__doc__)
         )
     arguments = parser.parse_args(words)
-    logging.basicConfig(format="cupdisc: %(message)s", level=logging.ERROR)
-    logging.getLogger("cupdisc").setLevel(logging.INFO)
+    _set_up_logging()
     command = commands[arguments.command]
     try:
         return int(command.run(arguments))
@@ -56,6 +56,16 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _fail(str(error))
     except KeyboardInterrupt:
         return 130
+
+
+def _set_up_logging() -> None:
+    """A decoder's warnings may quote a patient's details from the file, so they are not shown."""
+    logging.basicConfig(format="cupdisc: %(message)s", level=logging.ERROR)
+    logging.getLogger("cupdisc").setLevel(logging.INFO)
+    for decoder in ("pydicom", "PIL"):
+        logging.getLogger(decoder).propagate = False
+        logging.getLogger(decoder).addHandler(logging.NullHandler())
+        warnings.filterwarnings("ignore", module=decoder)
 
 
 def _added_commands() -> dict[str, ModuleType]:

@@ -12,9 +12,10 @@ import onnxruntime
 
 from cupdisc import quality
 from cupdisc.backend import Readings, follow
-from cupdisc.bundle import NETWORKS, Bundle, Form, NetworkName
+from cupdisc.bundle import DESCRIPTION, NETWORKS, Bundle, Form, Network, NetworkName
 from cupdisc.errors import BundleError, PhotoError
 from cupdisc.geometry import Circle, Floats
+from cupdisc.overview import overview_of
 from cupdisc.sampling import Frame, View, as_input, sample, views_around
 
 onnxruntime.disable_telemetry_events()  # for a program that imported it first
@@ -33,14 +34,18 @@ class CpuBackend:
 
     @classmethod
     def load(cls, bundle: Bundle, form: Form, threads: int = 1) -> "CpuBackend":
-        networks = {name: open_graph(bundle.graph(name, form), threads) for name in NETWORKS}
+        networks = {
+            name: open_graph(bundle.graph(name, form), threads, bundle.description.networks[name])
+            for name in NETWORKS
+        }
         return cls({name: bundle.view(name) for name in NETWORKS}, networks)
 
     def read(self, frame: Frame) -> Readings:
         presence, disc = self.locate(frame)
         views = self.views["san"], self.views["csar"], quality.VIEW
         polar, crop, close_up = views_around(frame, disc, views)
-        return Readings(presence, disc, self.run("san", polar), self.run("csar", crop), close_up)
+        radii, ratios = self.run("san", polar), self.run("csar", crop)
+        return Readings(presence, disc, radii, ratios, close_up, overview_of(frame), frame.surround)
 
     def locate(self, frame: Frame) -> tuple[float, Circle]:
         """The chance that the frame shows an optic disc, and its circle."""
@@ -59,7 +64,7 @@ class CpuBackend:
         return output
 
 
-def open_graph(path: Path, threads: int = 1) -> Infer:
+def open_graph(path: Path, threads: int = 1, described: Network | None = None) -> Infer:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.log_severity_level = 4  # a failure is raised, so it need not be printed too
@@ -71,6 +76,12 @@ def open_graph(path: Path, threads: int = 1) -> Infer:
         session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
     except Exception as error:  # ONNX Runtime's exceptions share no other base
         raise BundleError(f"ONNX Runtime cannot load {path}: {error}") from error
+    ends = [(end.name, *end.shape) for end in (*session.get_inputs(), *session.get_outputs())]
+    if described and ends != [
+        ("view", 1, 3, described.view.rows, described.view.columns),
+        ("output", *described.output),
+    ]:
+        raise BundleError(f"{path} is not the network that {DESCRIPTION} describes")
 
     def infer(view: Floats) -> Floats:
         output: Floats = session.run(["output"], {"view": view})[0]

@@ -4,12 +4,14 @@ import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from cupdisc.dicom import HEAD, is_dicom
+
 OVERLAY_SUFFIX, MASK_SUFFIX = ".overlay.jpg", ".mask.png"
 
 # The last few cannot be read yet. They get an error row: silence would pass for a healthy eye.
 _SUFFIXES = (
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".tif", ".tiff", ".bmp", ".webp", ".ppm", ".pgm"),
-    *(".dcm", ".heic", ".heif", ".avif", ".jp2", ".jxl", ".gif"),
+    *(".pnm", ".dcm", ".dicom", ".heic", ".heif", ".avif", ".jp2", ".jxl", ".gif"),
 )
 
 
@@ -33,17 +35,40 @@ def _walk(folder: str, above: frozenset[str]) -> Iterator[str]:
         yield folder  # for its error row
         return
     for entry in entries:
-        name = entry.name.lower()
-        if name.startswith(".") or name.endswith((OVERLAY_SUFFIX, MASK_SUFFIX)):
+        if entry.name.startswith("."):
             continue
         if entry.is_dir():
             yield from _walk(entry.path, above | {real})
-        elif name.endswith(_SUFFIXES):
+        elif is_photo(entry.path):
             yield entry.path
+
+
+def is_photo(path: str) -> bool:
+    """By its extension; or, since DICOM files often have none, by its first bytes."""
+    name = os.path.basename(path).lower()
+    if name.endswith((OVERLAY_SUFFIX, MASK_SUFFIX)) or name == "dicomdir":
+        return False
+    if name.endswith(_SUFFIXES):
+        return True
+    if not os.path.isfile(path):  # opening a pipe would wait for ever
+        return False
+    try:
+        with open(path, "rb") as file:
+            return is_dicom(file.read(HEAD))
+    except OSError:
+        return False
 
 
 def picture_paths(photos: Sequence[str], folder: Path, suffix: str) -> dict[str, Path]:
     """Each photo's path below their common parent, moved into `folder`, so that no two collide."""
     paths = {photo: Path(photo).parent.resolve() / Path(photo).name for photo in photos}
     common = os.path.commonpath([path.parent for path in paths.values()])
-    return {photo: folder / f"{path.relative_to(common)}{suffix}" for photo, path in paths.items()}
+    names: dict[Path, str] = {}
+    taken: set[str] = set()
+    for path in paths.values():
+        # Where `folder` ignores letter case, as a memory card does, A.jpg and a.jpg are one name.
+        name = str(path.relative_to(common))
+        while path not in names and name.casefold() in taken:
+            name += "~"
+        taken.add(names.setdefault(path, name).casefold())
+    return {photo: folder / f"{names[path]}{suffix}" for photo, path in paths.items()}

@@ -31,6 +31,14 @@ class Circle:
 
 
 @dataclass(frozen=True)
+class Box:
+    left: float
+    top: float
+    right: float
+    bottom: float
+
+
+@dataclass(frozen=True)
 class Ellipse:
     """Centre, full axis lengths, and the major axis's angle in degrees, from 0 up to 180."""
 

@@ -2,39 +2,71 @@
 
 from cupdisc.backend import Readings
 from cupdisc.bundle import Thresholds
+from cupdisc.geometry import Box, Ellipse
 from cupdisc.measurement import Measurement
-from cupdisc.photo import Photo
-from cupdisc.quality import assess
+from cupdisc.overview import glance
+from cupdisc.quality import Quality
 
-ADVICE = {
-    "no_disc": "No whole optic disc was found. Aim at the disc, and keep lids and glare off it.",
-    "too_dark": "The optic disc is too dark. Use more light, or let the pupil widen.",
-    "too_bright": "The optic disc is burnt out. Use less light, and avoid reflections.",
+REASONS = {
+    "no_disc": "No optic disc was found. Aim at the disc, and keep lids and glare off it.",
+    "not_fundus": "This does not look like a retina. Aim through the pupil, or check the file.",
     "disc_cut_off": "Part of the optic disc is out of view or covered. Bring it to the centre.",
     "too_small": "The optic disc is too few pixels across. Use the full-size photo.",
-    "out_of_focus": "The optic disc is blurred. Focus on it, and hold the camera still.",
-    "no_vessels": "No blood vessels show on the disc. Aim at the retina, through a clean lens.",
+    "too_dark": "The optic disc is too dark or grainy. Use more light, or let the pupil widen.",
+    "too_bright": "The optic disc is burnt out or under glare. Use less light, or tilt the camera.",
+    "out_of_focus": "The optic disc is blurred or hazy. Focus, hold still, and clean the lens.",
+    "too_compressed": "Compression has wiped out the disc's detail. Save at a higher quality.",
+    "no_colour": "The photo is grey or red-free. Take it in colour.",
     "networks_disagree": "The two estimates of the ratio are far apart. Take the photo again.",
 }
 
 
 def judge(
-    readings: Readings, measured: Measurement, photo: Photo, limits: Thresholds
+    readings: Readings,
+    measured: Measurement,
+    quality: Quality,
+    edges: Box,
+    is_jpeg: bool,
+    limits: Thresholds,
 ) -> str | None:
-    """The first reason for a retake, as "code: advice", or None. A NaN passes no test."""
-    disc, quality = measured.disc, assess(readings.close_up)
-    room_across = (min(disc.x, photo.width - 1 - disc.x) + 0.5) / disc.width
-    room_down = (min(disc.y, photo.height - 1 - disc.y) + 0.5) / disc.height
-    in_frame = min(room_across, room_down) >= 0.5 - limits.max_overhang
-    direct = measured.vcdr if measured.vcdr_direct is None else measured.vcdr_direct
-    passes = {
-        "no_disc": readings.presence >= limits.min_presence,
-        "too_dark": quality.light >= limits.min_light,
-        "too_bright": quality.burnt <= limits.max_burnt,
-        "disc_cut_off": in_frame and quality.hidden <= limits.max_hidden,
-        "too_small": disc.major >= limits.min_disc_pixels,
-        "out_of_focus": quality.focus >= limits.min_focus,
-        "no_vessels": quality.vessels >= limits.min_vessels,
-        "networks_disagree": abs(measured.vcdr - direct) <= limits.max_disagreement,
-    }
-    return next((f"{code}: {ADVICE[code]}" for code, passed in passes.items() if not passed), None)
+    """The first reason for a retake, as "code: sentence", or None. A NaN passes no test."""
+    in_frame = _overhang(measured.disc, edges) <= limits.max_overhang
+    if readings.presence >= limits.min_presence:
+        tests = [
+            ("too_small", measured.disc.major >= limits.min_disc_pixels),
+            ("too_dark", quality.light >= limits.min_light),
+            ("too_bright", quality.burnt <= limits.max_burnt),
+            ("disc_cut_off", in_frame and quality.hidden <= limits.max_hidden),
+            ("no_colour", quality.colour >= limits.min_colour),
+            ("too_bright", quality.glare <= limits.max_glare),
+            ("out_of_focus", quality.contrast >= limits.min_contrast),
+            ("too_dark", quality.grain <= limits.max_grain),
+            ("out_of_focus", quality.focus >= limits.min_focus),
+            (
+                "too_compressed",
+                quality.flat <= (limits.max_flat_jpeg if is_jpeg else limits.max_flat),
+            ),
+            ("not_fundus", quality.vessels >= limits.min_vessels),
+            ("networks_disagree", measured.disagreement <= limits.max_disagreement),
+        ]
+    else:  # these only choose the likeliest cause
+        scene = glance(readings.overview)
+        half_seen = quality.contrast > 0.2 and readings.close_up[1].max() > 1.7 * scene.green
+        tests = [
+            ("not_fundus", not scene.blank),
+            ("too_dark", scene.light >= limits.min_light),
+            ("too_bright", scene.burnt < 0.6),
+            ("not_fundus", scene.retinal > 0.5),
+            ("too_bright", quality.burnt <= limits.max_burnt and quality.glare <= limits.max_glare),
+            ("too_dark", quality.grain <= 2 * limits.max_grain),
+            ("disc_cut_off", not half_seen and (in_frame or readings.presence < 0.2)),
+            ("no_disc", False),
+        ]
+    return next((f"{code}: {REASONS[code]}" for code, passed in tests if not passed), None)
+
+
+def _overhang(disc: Ellipse, edges: Box) -> float:
+    """How much of the disc's width or height lies past the nearest edge."""
+    room_across = min(disc.x - edges.left, edges.right - disc.x) / disc.width
+    room_down = min(disc.y - edges.top, edges.bottom - disc.y) / disc.height
+    return 0.5 - min(room_across, room_down)

@@ -1,15 +1,17 @@
-"""From the networks' outputs to the disc, the cup and their ratios."""
+"""From the networks' outputs to the disc, the cup, the rim and their ratios."""
 
 from dataclasses import dataclass, field
 
-from cupdisc.backend import Readings
-from cupdisc.bundle import Bundle
-from cupdisc.geometry import Ellipse, Floats, fit_ellipse, outline
+from cupdisc.geometry import Circle, Ellipse, Floats, fit_ellipse, outline
+from cupdisc.rim import side_widths
 
 
 @dataclass(frozen=True)
 class Measurement:
-    """Outlines are (rays, 2) points (x, y). `vcdr_direct` is None if CSAR lacks the grading."""
+    """`radii` is (2, rays), disc then cup, in radii of `around`.
+
+    `vcdr_direct` is None if CSAR lacks the grading.
+    """
 
     disc: Ellipse
     cup: Ellipse
@@ -17,25 +19,34 @@ class Measurement:
     hcdr: float
     area_ratio: float
     vcdr_direct: float | None
-    disc_outline: Floats = field(repr=False, compare=False)
-    cup_outline: Floats = field(repr=False, compare=False)
+    around: Circle = field(repr=False, compare=False)
+    radii: Floats = field(repr=False, compare=False)
+
+    @property
+    def outlines(self) -> list[Floats]:
+        """The disc's and the cup's (rays, 2) points (x, y)."""
+        return [outline(self.around, radii) for radii in self.radii]
+
+    @property
+    def rim_widths(self) -> Floats:
+        return side_widths(self.radii)
+
+    @property
+    def disagreement(self) -> float:
+        return 0.0 if self.vcdr_direct is None else abs(self.vcdr - self.vcdr_direct)
 
 
-def measure(readings: Readings, bundle: Bundle, grading: str) -> Measurement:
-    both = readings.radii[bundle.gradings.index(grading)]
-    disc, cup = (fit_ellipse(readings.disc, radii) for radii in both)
-    direct = dict(
-        zip(bundle.description.networks["csar"].gradings, readings.ratios.tolist(), strict=True)
-    )
+def measure(around: Circle, radii: Floats, direct: float | None) -> Measurement:
+    disc, cup = (fit_ellipse(around, each) for each in radii)
     return Measurement(
         disc,
         cup,
         _ratio(cup.height / disc.height),
         _ratio(cup.width / disc.width),
         _ratio(cup.area / disc.area),
-        _ratio(direct[grading]) if grading in direct else None,
-        outline(readings.disc, both[0]),
-        outline(readings.disc, both[1]),
+        None if direct is None else _ratio(direct),
+        around,
+        radii,
     )
 
 

@@ -11,44 +11,90 @@ from cupdisc.sampling import View
 VIEW = View(48, 1.2)
 """The close-up that the signs are read from: 20 pixels to the disc's radius, for every camera."""
 
-_WIDER_THAN_A_VESSEL = np.ones((7, 7), np.uint8)
+Plane = cv2.typing.MatLike
+
+_WIDER_THAN_A_VESSEL, _NEIGHBOURS = np.ones((7, 7), np.uint8), np.ones((3, 3), np.uint8)
 _STEPS = (np.arange(VIEW.columns) + 0.5) * VIEW.spacing - VIEW.reach
 _DISTANCES = np.hypot(_STEPS[:, None], _STEPS)
 _DISC, _DISC_AND_EDGE = (_DISTANCES < 1).astype(np.uint8), (_DISTANCES < 1.05).astype(np.uint8)
+_ACROSS = np.array([[0, 0, 0], [1, -2, 1], [0, 0, 0]], np.float32)
+_SLANT = np.diag(_ACROSS[1]) / np.float32(1.57)  # a longer step, so scaled to match on a sharp disc
+_BENDS = _ACROSS, _ACROSS.T.copy(), _SLANT, _SLANT[::-1].copy()
+_GRAIN = np.outer(_ACROSS[1], _ACROSS[1]) / 6
+_TINY = 1e-6
 
 
 @dataclass(frozen=True)
 class Quality:
-    """Each is from 0 to 1.
-
-    `light` is the disc's mean in its brightest channel. `burnt` is the share of it whose green is
-    clipped, and `hidden` the share of it and its edge that is nearly black. `focus` is green's
-    detail at a vessel's width, over that at the cup's. `vessels` is how much of the disc's green
-    thin dark lines take away.
-    """
+    """Most are read from green, where vessels and the cup show best."""
 
     light: float
-    burnt: float
-    hidden: float
+    """The disc's mean in its brightest channel, from 0 to 1."""
+    contrast: float
+    """The close-up's spread, over the disc's mean."""
+    grain: float
+    """Noise, over that spread."""
     focus: float
+    """Detail at a vessel's width in the direction that has least, over that spread."""
     vessels: float
+    """How much of the disc's brightness thin dark lines take away."""
+    burnt: float
+    """The share of the disc that is clipped."""
+    glare: float
+    """The share that is white, weighted by how much whiter it is than what lies around."""
+    flat: float
+    """The share of one unclipped level in spite of contrast, as coarse compression leaves it."""
+    hidden: float
+    """The share of the disc and its edge that is nearly black."""
+    colour: float
+    """Near 0 for a grey photo, and for one with no red."""
 
 
 def assess(close_up: Floats) -> Quality:
     """From (3, rows, columns) RGB values of `VIEW`, 0 to 1."""
-    green, brightest = close_up[1], close_up.max(axis=0)
-    light = _mean(brightest, _DISC)
-    fine, middle, coarse = (cv2.GaussianBlur(green, (0, 0), sigma) for sigma in (0.6, 1.2, 3.0))
-    detail, shape = (
-        _mean(cv2.absdiff(fine, middle), _DISC),
-        _mean(cv2.absdiff(middle, coarse), _DISC),
-    )
-    burnt = _mean((green > 0.98).view(np.uint8), _DISC)
-    hidden = _mean((brightest < 0.3 * light).view(np.uint8), _DISC_AND_EDGE)
+    red, green, blue = close_up
+    brightest, whiteness = cv2.max(cv2.max(red, green), blue), cv2.min(cv2.min(red, green), blue)
+    light, level = _mean(brightest) + _TINY, _mean(green) + _TINY
+    fine, middle = (cv2.GaussianBlur(green, (0, 0), sigma) for sigma in (0.6, 1.2))
+    spread = float(cv2.meanStdDev(middle)[1][0, 0]) + _TINY
+    grain = np.partition(abs(cv2.filter2D(green, -1, _GRAIN)), green.size // 2, axis=None)
+    ripple = cv2.morphologyEx(green, cv2.MORPH_GRADIENT, _NEIGHBOURS)
     lines = cv2.morphologyEx(green, cv2.MORPH_BLACKHAT, _WIDER_THAN_A_VESSEL)
-    vessels = _mean(lines, _DISC) / (_mean(green, _DISC) + 1e-6)
-    return Quality(light, burnt, hidden, detail / (detail + shape + 1e-6), vessels)
+    return Quality(
+        light=light,
+        contrast=spread / level,
+        grain=float(grain[green.size // 2]) / spread,
+        focus=min(_mean(abs(cv2.filter2D(fine, -1, bend))) for bend in _BENDS) / spread,
+        vessels=_mean(lines) / level,
+        burnt=_share(green > 0.98),
+        glare=_glare(whiteness),
+        flat=_share((ripple < 0.003) & (green < 0.97)) * min(1, spread / 0.1) ** 2,
+        hidden=_share(brightest < 0.3 * light, _DISC_AND_EDGE),
+        colour=min(light - _mean(whiteness), _mean(red)) / light,
+    )
 
 
-def _mean(values: cv2.typing.MatLike, where: cv2.typing.MatLike) -> float:
+def looks_swapped(close_up: Floats) -> bool:
+    """Whether red and blue have changed places: no retina is bluer than it is red."""
+    red, blue = _mean(close_up[0]), _mean(close_up[2])
+    return blue > 1.1 * red > 0
+
+
+def _glare(whiteness: Plane) -> float:
+    """A pale cup can be as white as a reflection, but it fades out, and into a paler disc."""
+    white = (whiteness > 0.88).view(np.uint8) & _DISC
+    if not white.any():
+        return 0.0
+    beside = cv2.dilate(white, _WIDER_THAN_A_VESSEL) - cv2.dilate(white, _NEIGHBOURS)
+    near, far = (
+        _mean(whiteness, white) - _mean(whiteness, part) for part in (beside, _DISC - white)
+    )
+    return _mean(white) * max(near, 0) * far**2
+
+
+def _share(flags: Plane, where: Plane = _DISC) -> float:
+    return _mean(flags.view(np.uint8), where)
+
+
+def _mean(values: Plane, where: Plane = _DISC) -> float:
     return float(cv2.mean(values, where)[0])

@@ -4,9 +4,11 @@ from dataclasses import dataclass, field, fields
 from typing import Literal
 
 from cupdisc.geometry import Ellipse, Floats
+from cupdisc.rim import Eye, Rim
 
 Status = Literal["measured", "retake", "error"]
-Value = str | float | dict[str, float] | None
+Advice = Literal["refer", "routine", "ungradable"]
+Value = str | float | dict[str, float | None] | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,10 +22,17 @@ class Result:
     file: str | None
     status: Status
     reason: str | None = None
+    advice: Advice = "ungradable"
+    risk: float | None = None
     vcdr: float | None = None
+    vcdr_low: float | None = None
+    vcdr_high: float | None = None
     hcdr: float | None = None
     area_ratio: float | None = None
     vcdr_direct: float | None = None
+    eye: Eye | None = None
+    rim: Rim | None = None
+    isnt: bool | None = None
     disc: Ellipse | None = None
     cup: Ellipse | None = None
     model: str
@@ -39,8 +48,10 @@ class Result:
 ROW_FIELDS = tuple(item.name for item in fields(Result) if item.repr)
 
 
-def _rounded(value: str | float | Ellipse | None) -> Value:
+def _rounded(value: str | float | Ellipse | Rim | None) -> Value:
     if isinstance(value, Ellipse):
         parts = {name: round(number, 2) for name, number in vars(value).items()}
         return parts | {"angle": parts["angle"] % 180}
+    if isinstance(value, Rim):
+        return {side: width and round(width, 4) for side, width in vars(value).items()}
     return round(value, 4) if isinstance(value, float) else value

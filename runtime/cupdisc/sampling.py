@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from cupdisc.geometry import Circle, Floats, directions
+from cupdisc.geometry import Box, Circle, Floats, directions
 
 Pixels = NDArray[np.uint8]
 
@@ -39,6 +39,17 @@ class Frame:
         """A part of the frame, in its place. The slices start at 0 or later."""
         left, top = self.left + self.scale * columns.start, self.top + self.scale * rows.start
         return Frame(self.pixels[rows, columns], self.scale, left, top, self.bgr)
+
+    def within(self, box: Box) -> "Frame":
+        """The part in a box of the photo, or the nearest pixel to it."""
+
+        def span(start: float, stop: float, length: int) -> slice:
+            first = min(max(round(start / self.scale), 0), length - 1)
+            return slice(first, max(round(stop / self.scale), first + 1))
+
+        rows, columns = self.pixels.shape[:2]
+        down = span(box.top - self.top, box.bottom - self.top, rows)
+        return self.cut(down, span(box.left - self.left, box.right - self.left, columns))
 
     @property
     def surround(self) -> Circle:

@@ -117,7 +117,7 @@ def test_the_recorded_calibration_makes_the_default_bundle_again(data, tmp_path,
     runs = [path.parent for path in CHECKPOINTS.glob("*/run.json")]
     options = ["--name", "edge", "--calibration", recorded, "--out", tmp_path / "bundle"]
     assert cli("export", *runs, "--data", *sorted(data.glob("*/manifest.csv")), *options) == 0
-    for name in ("photos.txt", "san.json", "csar.json"):
+    for name in ("photos.txt", "san.json", "csar.json", "fitted.json"):
         assert (recorded / name).read_bytes() == (ROOT / "calibration_data" / name).read_bytes()
     assert Screener(tmp_path / "bundle", device="cpu").screen(retina).vcdr == pytest.approx(
         clean.vcdr, abs=0.005

@@ -1,10 +1,11 @@
 import json
 import shutil
+from dataclasses import replace
 
 import pytest
 
 from cupdisc import BundleError, Screener
-from cupdisc.bundle import DEFAULT, open_bundle
+from cupdisc.bundle import DEFAULT, open_bundle, sealed
 
 
 @pytest.fixture
@@ -38,7 +39,9 @@ def test_an_altered_file_is_refused(folder, name, precision):
     ("change", "cause"),
     [
         ({"format": 2, "networks": 0}, "upgrade cupdisc"),
-        ({"networks": {}}, "describes no locator"),
+        ({"networks": {}}, "damaged or altered"),
+        ({"thresholds": {"min_presence": 0.0}}, "damaged or altered"),
+        ({"fitted": {"side": {"weights": [1]}}}, "weights"),
         ({"name": "=1+1"}, "name"),
         ({"thresholds": []}, "thresholds"),
     ],
@@ -55,3 +58,23 @@ def test_a_missing_bundle_or_file_is_named(folder, tmp_path):
     for place, name in ((folder, "csar.int8.onnx"), (tmp_path, "bundle.json")):
         with pytest.raises(BundleError, match=name):
             Screener(place, device="cpu")
+
+
+def test_other_line_endings_are_no_alteration(folder):
+    path = folder / "bundle.json"
+    path.write_bytes(path.read_bytes().replace(b"\n", b"\r\n"))
+    assert open_bundle(folder).identity == open_bundle().identity
+
+
+def test_a_sealed_description_that_does_not_fit_its_files_is_refused(folder):
+    description = open_bundle().description
+    san = description.networks["san"]
+    for changed, cause in (
+        ({"san": replace(san, view=replace(san.view, columns=10**6))}, "is not the network"),
+        ({"san": replace(san, gradings=("refuge",))}, "gradings do not fit"),
+        ({"csar": None}, "describes no csar"),
+    ):
+        networks = {name: each for name, each in (description.networks | changed).items() if each}
+        (folder / "bundle.json").write_bytes(sealed(replace(description, networks=networks)))
+        with pytest.raises(BundleError, match=cause):
+            Screener(folder, device="cpu")

@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 import pytest
 
+from cupdisc.folders import picture_paths
 from cupdisc.photo import SAMPLE
 
 
@@ -51,6 +52,7 @@ def test_a_folder_gives_a_row_a_photo_in_order_and_goes_on_after_an_error(cupdis
             "file",
             "status",
             "reason",
+            "advice",
             "model",
             "grading",
         }
@@ -64,7 +66,48 @@ def test_csv_holds_the_librarys_numbers_and_empty_cells(cupdisc, clinic, screene
     expected = screener.screen(SAMPLE)
     assert float(measured["vcdr"]) == round(expected.vcdr, 4)
     assert float(measured["cup_minor"]) == round(expected.cup.minor, 2)
-    assert blank["vcdr"] == blank["disc_x"] == ""
+    assert float(measured["rim_nasal"]) == round(expected.rim.nasal, 4)
+    assert (measured["eye"], measured["isnt"]) == ("left", str(expected.isnt).lower())
+    assert blank["vcdr"] == blank["disc_x"] == blank["rim_nasal"] == blank["isnt"] == ""
+
+
+def test_the_eye_and_the_orientation_can_be_declared(cupdisc):
+    def row(*words):
+        return json.loads(cupdisc("screen", SAMPLE, "--format", "jsonl", *words).stdout)
+
+    said, turned = row("--eye", "Right"), row("--orientation", "turned")
+    assert said["eye"] == turned["eye"] == "right"
+    assert list(turned["rim"].values()) == [
+        said["rim"][side] for side in ("superior", "inferior", "temporal", "nasal")
+    ]
+
+
+def test_no_output_replaces_a_photo_or_another_output(cupdisc, clinic):
+    words = ["screen", "photos/b", "--format", "csv", "--overwrite", "--output"]
+    os.link("photos/b/eye.jpg", "linked.csv")
+    for photo in ("photos/a/eye.jpg", "linked.csv"):
+        assert "is a photo" in cupdisc(*words, photo, status=2).stderr
+        assert (clinic / photo).read_bytes() == SAMPLE.read_bytes()
+    assert "also one of" in cupdisc(*words, "m/eye.jpg.mask.png", "--masks", "m", status=2).stderr
+
+
+def test_names_that_differ_only_in_case_get_pictures_of_their_own(tmp_path):
+    paths = picture_paths(["x/A.jpg", "x/a.jpg", "x/./a.jpg"], tmp_path, ".png")
+    assert [path.name for path in paths.values()] == ["A.jpg.png", "a.jpg~.png", "a.jpg~.png"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a limit on file size")
+def test_a_full_disk_is_an_error_and_leaves_only_whole_rows(cupdisc, clinic):
+    import resource
+
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (900, 900))
+
+    done = cupdisc("screen", "photos/b", "--output", "out.jsonl", status=2, preexec_fn=limit)
+    assert "out.jsonl is incomplete" in done.stderr
+    assert json.loads((clinic / "out.jsonl").read_text())["status"] == "measured"
+    cupdisc("screen", "photos/b", "--overlay", "drawn", status=2, preexec_fn=limit)
+    assert not list((clinic / "drawn").iterdir())
 
 
 @pytest.mark.parametrize("name", ["=1+1.jpg", "@x.jpg", "+x.jpg", "\t=x.jpg"])
@@ -77,7 +120,7 @@ def test_a_name_is_no_formula_and_still_a_path(cupdisc, clinic, name):
 def test_a_name_cannot_forge_a_row_of_the_table(cupdisc, clinic):
     shutil.copy(SAMPLE, "x\nmeasured\x1b[2J.jpg")
     header, row = cupdisc("screen", "x\nmeasured\x1b[2J.jpg").stdout.splitlines()
-    assert header.split()[:2] == ["status", "vcdr"]
+    assert header.split()[:2] == ["status", "advice"]
     assert row.endswith(r"refuge    x\nmeasured\x1b[2J.jpg")
 
 

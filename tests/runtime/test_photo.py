@@ -7,18 +7,11 @@ import struct
 import cv2
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from PIL import ExifTags, Image, ImageOps
 
-from cupdisc import photo
+from cupdisc.limits import MAX_BYTES
 from cupdisc.photo import SAMPLE, read_photo
-
-
-def saved(image, kind, **options):
-    file = io.BytesIO()
-    image.save(file, kind, **options)
-    return file.getvalue()
+from support.files import saved
 
 
 def assert_same_eye(result, clean, tolerance):
@@ -87,6 +80,28 @@ def test_arrays_in_any_layout_give_one_result(screener, retina, clean):
     assert screener.screen(np.pad(retina, ((0, 0), (0, 0), (0, 1)))[..., :3]) == clean
 
 
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda pixels: pixels[..., ::-1].copy(),
+        lambda pixels: cv2.cvtColor(pixels, cv2.COLOR_RGB2BGRA),
+        lambda pixels: pixels / 255,
+        lambda pixels: (pixels / 255).astype(np.float16),
+        lambda pixels: pixels.astype(np.float32),
+        lambda pixels: pixels.astype(np.int64),
+        lambda pixels: (pixels * np.uint16(257)).astype(">u2"),
+        lambda pixels: np.ascontiguousarray(pixels.transpose(2, 0, 1) / np.float32(255)),
+    ],
+)
+def test_an_unambiguous_array_needs_no_declaring(screener, retina, clean, change):
+    assert screener.screen(change(retina)) == clean
+
+
+def test_a_wrong_extension_does_not_matter(screener, retina, clean, tmp_path):
+    (tmp_path / "eye.JPG").write_bytes(saved(retina, "BMP"))
+    assert screener.screen(tmp_path / "eye.JPG").cup == clean.cup
+
+
 @pytest.mark.parametrize("marker", [b"\xff\xda", b"\xff\xd9"])
 def test_a_cameras_stray_bytes_are_harmless_but_hide_no_truncation(screener, marker):
     data = SAMPLE.read_bytes()
@@ -118,8 +133,12 @@ def claiming(width, height):
         pytest.param(claiming(30_000, 8), "20000 pixels a side", id="long"),
         ("no such file.jpg", "No such file"),
         (os.path.dirname(__file__), "not a regular file"),
-        (np.zeros((9, 9, 3), np.float32), "not float32"),
-        (np.zeros((3, 9, 9), np.uint8), "(3, 9, 9)"),
+        ("null\0.jpg", "not a valid path"),
+        (np.linspace(-2.1, 2.6, 243).reshape(9, 9, 3), "run from -2.1 to 2.6"),
+        (np.full((9, 9, 3), np.nan), "run from nan"),
+        (np.zeros((9, 9, 3), bool), "not bool"),
+        (np.zeros((2, 9, 9, 3), np.uint8), "(2, 9, 9, 3)"),
+        (np.zeros((9, 9, 2), np.uint8), "(9, 9, 2)"),
         (np.zeros((0, 9, 3), np.uint8), "(0, 9, 3)"),
         (None, "not NoneType"),
     ],
@@ -132,15 +151,5 @@ def test_what_cannot_be_read_is_an_error_that_names_the_cause(screener, source, 
 
 def test_a_file_past_the_limit_is_not_read(screener, tmp_path):
     with (tmp_path / "huge.jpg").open("wb") as file:
-        file.truncate(photo.MAX_BYTES + 1)
+        file.truncate(MAX_BYTES + 1)
     assert "limit of 512 MiB" in screener.screen(tmp_path / "huge.jpg").reason
-
-
-@given(kind=st.sampled_from(photo.FORMATS), seed=st.integers(0, 10**6))
-def test_a_damaged_file_always_gives_a_row(screener, retina, kind, seed):
-    rng = np.random.default_rng(seed)
-    data = bytearray(saved(Image.fromarray(retina[::12, ::12]), kind))
-    for position in rng.integers(0, rng.choice([40, 200, len(data)]), 3):
-        data[position] = rng.integers(256)
-    result = screener.screen(data)
-    assert (result.vcdr is None) == (result.reason is not None) == (result.status != "measured")

@@ -3,12 +3,14 @@
 import copy
 import math
 from collections import defaultdict
+from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.optim.swa_utils import get_ema_multi_avg_fn
 
+from cupdisc_train import run
 from cupdisc_train.precision import fast_dtype
 from cupdisc_train.recipe import Recipe
 from cupdisc_train.tasks import Batch
@@ -37,7 +39,9 @@ class Learner:
         torch.manual_seed(recipe.seed)
         task: Any = recipe.network
         self.model = task.build(gradings)
-        if checkpoint is None:
+        if checkpoint is None and recipe.start:
+            run.load_weights(self.model, Path(recipe.start))
+        elif checkpoint is None:
             task.initialise(self.model)
         self.model.to(team.device, memory_format=torch.channels_last)
         self.average: nn.Module = copy.deepcopy(self.model).eval().requires_grad_(False)

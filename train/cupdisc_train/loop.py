@@ -76,6 +76,11 @@ def _describe(
     listing = [f"{row.name} {row.grading} {row.has_cup}" for row in listed if row.mask]
     fingerprint = hashlib.sha256("\n".join(listing + teachers.hashes).encode()).hexdigest()
     photos = Counter(entry.dataset for entry in used) | teachers.photos
+    if recipe.start:
+        earlier = run.read_record(Path(recipe.start))
+        if set(earlier.gradings) != gradings:
+            raise CupdiscError(f"{recipe.start} has other gradings: {', '.join(earlier.gradings)}")
+        photos |= Counter(earlier.photos)
     return run.Record(recipe, tuple(sorted(gradings)), dict(photos), fingerprint)
 
 

@@ -1,5 +1,6 @@
 """A recipe: one small TOML file that says what to train and how."""
 
+import math
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -31,12 +32,18 @@ class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     fold: Annotated[int, msgspec.Meta(ge=0)] = 0
     disc_only_weight: Weight = 1.0
     grading_weights: dict[str, Weight] = {}
+    start: str = ""
     teachers: tuple[str, ...] = ()
     taught_share: Annotated[float, msgspec.Meta(gt=0, le=1)] = 0.5
 
     def __post_init__(self) -> None:
         if self.fold and not 0 < self.fold * self.validation < 1:
             raise ValueError(f"a validation of {self.validation} has no fold {self.fold}")
+
+    def for_fold(self, fold: int, folds: int, steps: int | None) -> "Recipe":
+        """Between them, the folds hold out every training photo once."""
+        share = math.ceil(1000 / folds) / 1000
+        return msgspec.structs.replace(self, validation=share, fold=fold, steps=steps or self.steps)
 
 
 def read_recipe(name: str, *changes: Settings) -> Recipe:

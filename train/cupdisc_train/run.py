@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-from torch import Tensor
+from torch import Tensor, nn
 
 from cupdisc.bundle import NetworkName
 from cupdisc.errors import CupdiscError
@@ -19,6 +19,7 @@ RECORD = "run.json"
 WEIGHTS = "weights.safetensors"
 CHECKPOINT = "checkpoint.safetensors"
 CURVES = "curves.csv"
+FOLDS = "folds"
 MANIFESTS = "manifests.txt"
 """This machine's paths to the data, kept apart so that the record can be shared."""
 
@@ -73,13 +74,17 @@ def read_manifest_paths(folder: Path) -> list[Path]:
     return [Path(line) for line in path.read_text("utf-8").splitlines()] if path.exists() else []
 
 
-def load_graphs(folder: Path, record: Record) -> dict[NetworkName, Graph]:
-    """The run's networks with the averaged weights of its last checkpoint, ready for inference."""
-    model: Any = record.recipe.network.build(len(record.gradings))
+def load_weights(model: nn.Module, folder: Path) -> None:
     try:
         model.load_state_dict(read_tensors(folder / WEIGHTS))
     except RuntimeError as error:
-        raise CupdiscError(f"{folder / WEIGHTS} does not fit {folder / RECORD}") from error
+        raise CupdiscError(f"{folder / WEIGHTS} does not fit the recipe's network") from error
+
+
+def load_graphs(folder: Path, record: Record) -> dict[NetworkName, Graph]:
+    """The run's networks with the averaged weights of its last checkpoint, ready for inference."""
+    model: Any = record.recipe.network.build(len(record.gradings))
+    load_weights(model, folder)
     return record.recipe.network.graphs(model.eval().requires_grad_(False))
 
 

@@ -7,6 +7,8 @@ from pathlib import Path
 
 from cupdisc.bundle import NAME_PATTERN, PRECISIONS
 from cupdisc.devices import DEVICES
+from cupdisc.errors import CupdiscError
+from cupdisc.eye import ORIENTATIONS
 from cupdisc.parallel import core_count
 from cupdisc.screener import Screener
 
@@ -21,6 +23,11 @@ def name(text: str) -> str:
     if not re.match(NAME_PATTERN, text):
         raise argparse.ArgumentTypeError("a name is letters, digits, dots and dashes")
     return text
+
+
+def require_new_png(path: Path) -> None:
+    if path.suffix.lower() != ".png" or path.exists():
+        raise CupdiscError(f"{path} must be a new file whose name ends in .png")
 
 
 def add_model(parser: argparse.ArgumentParser) -> None:
@@ -47,6 +54,13 @@ def add_threads(parser: argparse.ArgumentParser) -> None:
 
 def add_screener(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--grading", metavar="NAME", help="whose way of drawing the cup to follow")
+    parser.add_argument(
+        "--orientation",
+        choices=ORIENTATIONS,
+        default="upright",
+        help="how the camera shows the retina: mirrored left to right, flipped top to bottom, "
+        "or turned by 180 degrees (default: upright)",
+    )
     add_model(parser)
     add_device(parser)
     parser.add_argument("--precision", choices=PRECISIONS, default="int8", help="default: int8")
@@ -59,6 +73,7 @@ def open_screener(arguments: argparse.Namespace) -> Screener:
         device=arguments.device,
         precision=arguments.precision,
         grading=arguments.grading,
+        orientation=arguments.orientation,
         threads=1,
     )
     logging.getLogger("cupdisc").info("%s on %s", screener.model, screener.device)

@@ -1,20 +1,19 @@
 """Measure the disc and the cup in photos."""
 
 import argparse
-import io
 import logging
 import sys
 from collections import Counter
 from collections.abc import Iterable
-from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from typing import TextIO
 
 from cupdisc.commands import options
 from cupdisc.drawing import draw_mask, draw_overlay, encode
 from cupdisc.errors import CupdiscError
+from cupdisc.eye import EYES
 from cupdisc.files import write_atomically
 from cupdisc.folders import MASK_SUFFIX, OVERLAY_SUFFIX, find_photos, picture_paths
+from cupdisc.outputs import refuse_to_replace, row_writer
 from cupdisc.parallel import map_in_order
 from cupdisc.result import Result
 from cupdisc.rows import EXTENSIONS, FORMATS
@@ -37,6 +36,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--masks", type=Path, metavar="DIR", help="write masks: 0 background, 1 rim, 2 cup"
     )
     parser.add_argument("--overwrite", action="store_true", help="replace an earlier run's output")
+    parser.add_argument(
+        "--eye", type=str.lower, choices=EYES, help="default: from the DICOM file, or the photo"
+    )
     options.add_screener(parser)
     options.add_threads(parser)
 
@@ -48,12 +50,12 @@ def run(arguments: argparse.Namespace) -> int:
         raise CupdiscError(f"no photos in {', '.join(arguments.photos)}")
     overlays = picture_paths(photos, arguments.overlay, OVERLAY_SUFFIX) if arguments.overlay else {}
     masks = picture_paths(photos, arguments.masks, MASK_SUFFIX) if arguments.masks else {}
-    outputs = [*overlays.values(), *masks.values(), *filter(None, [arguments.output])]
-    _refuse_to_replace(outputs, photos, arguments.overwrite)
+    outputs = [*{*overlays.values(), *masks.values()}, *filter(None, [arguments.output])]
+    refuse_to_replace(outputs, photos, arguments.overwrite)
     screener = options.open_screener(arguments)
 
     def screen(photo: str) -> Result:
-        result, seen = screener.screen_and_keep(photo)
+        result, seen = screener.screen_and_keep(photo, eye=arguments.eye)
         if result.status != "measured" or seen is None:
             for stale in filter(None, (overlays.get(photo), masks.get(photo))):
                 stale.unlink(missing_ok=True)  # under --overwrite, it would pass for this run's
@@ -70,15 +72,14 @@ def run(arguments: argparse.Namespace) -> int:
 
     results: Iterable[Result] = map_in_order(screen, photos, min(arguments.threads, len(photos)))
     counts: Counter[str] = Counter()
-    with _open(arguments.output) as out:
-        if len(photos) > 1 and sys.stderr.isatty() and not out.isatty():  # else the rows show it
+    with row_writer(arguments.output, format_name) as write:
+        rows_show = not arguments.output and sys.stdout.isatty()
+        if len(photos) > 1 and sys.stderr.isatty() and not rows_show:
             from tqdm import tqdm
 
             results = tqdm(results, total=len(photos), unit="photo", leave=False)
-        write = FORMATS[format_name](out)
         for result in results:
             write(result)
-            out.flush()
             counts[result.status] += 1
     if len(photos) > 1:
         logging.getLogger("cupdisc").info(
@@ -93,23 +94,3 @@ def _format(chosen: str | None, output: Path | None) -> str:
     if output.suffix.lower() not in EXTENSIONS:
         raise CupdiscError(f"give --format, or end --output with one of {', '.join(EXTENSIONS)}")
     return EXTENSIONS[output.suffix.lower()]
-
-
-def _refuse_to_replace(outputs: list[Path], photos: list[str], overwrite: bool) -> None:
-    existing = [path for path in outputs if path.is_file()]
-    inputs = {Path(photo).resolve() for photo in photos} if existing else set()
-    for path in existing:
-        if path.resolve() in inputs:
-            raise CupdiscError(f"{path} is an input, and cannot also be an output")
-        if not overwrite:
-            raise CupdiscError(f"{path} exists: choose another place, or give --overwrite")
-
-
-def _open(output: Path | None) -> AbstractContextManager[TextIO]:
-    """A name that is not valid text goes out as the bytes that it came in as."""
-    if output:
-        output.parent.mkdir(parents=True, exist_ok=True)
-        return output.open("w", encoding="utf-8", errors="surrogateescape", newline="")
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape", newline="")
-    return nullcontext(sys.stdout)

@@ -11,7 +11,7 @@ from typing import Protocol
 import numpy as np
 from cuda.bindings import driver as cu
 
-from cupdisc import quality
+from cupdisc import overview, quality
 from cupdisc.backend import Readings, follow
 from cupdisc.bundle import NETWORKS, Bundle, NetworkName
 from cupdisc.cuda.driver import Gpu, call
@@ -52,9 +52,9 @@ class CudaBackend:
             self._set_frame(frame)
             self.launch()
             call(cu.cuStreamSynchronize, self.stream)
-            wide, near, radii, ratios, close_up = (output.copy() for output in self._outputs)
+            wide, near, radii, ratios, close_up, scene = (output.copy() for output in self._outputs)
         _, guess = follow(frame.surround, wide)
-        return Readings(*follow(guess, near), radii, ratios, close_up)
+        return Readings(*follow(guess, near), radii, ratios, close_up, scene, frame.surround)
 
     def enqueue_steps(self) -> None:
         for step in self.steps.values():
@@ -81,7 +81,7 @@ class CudaBackend:
     ) -> dict[str, Callable[[], object]]:
         """Allocate every buffer. The outputs share one, so that one copy brings them all back."""
         shapes = [bundle.description.networks[name].output[1:] for name in NETWORKS]
-        shapes.append((3, quality.VIEW.rows, quality.VIEW.columns))
+        shapes += [(3, view.rows, view.columns) for view in (quality.VIEW, overview.VIEW)]
         sizes = (_ALIGNMENT * math.ceil(4 * math.prod(shape) / _ALIGNMENT) for shape in shapes)
         *offsets, size = itertools.accumulate(sizes, initial=0)
         self._frame, results = pinned_array(ctypes.sizeof(FrameStruct)), pinned_array(size)
@@ -108,7 +108,8 @@ class CudaBackend:
         for index, name in enumerate(NETWORKS):  # the locator's two looks come first
             steps[f"sample for {name}"] = sample(views[index], min(index, 2), inputs[index])
             steps[name] = partial(engines[name].enqueue, inputs[index], outputs[index], stream)
-        steps["sample for quality"] = sample(quality.VIEW, 2, outputs[-1])
+        steps["sample for quality"] = sample(quality.VIEW, 2, outputs[-2])
+        steps["sample for overview"] = sample(overview.VIEW, 0, outputs[-1])
         steps["copy out"] = partial(
             call, cu.cuMemcpyDtoHAsync, results.ctypes.data, first_output, size, stream
         )

@@ -4,7 +4,7 @@ import argparse
 import logging
 from pathlib import Path
 
-from cupdisc.errors import CupdiscError
+from cupdisc.commands import options
 from cupdisc.files import write_atomically
 
 EXTRA = "train"
@@ -19,8 +19,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     from cupdisc_train.papers.attention_maps import draw_attention
 
-    if arguments.out.suffix.lower() != ".png" or arguments.out.exists():
-        raise CupdiscError(f"--out must be a new .png file, and {arguments.out} is not")
+    options.require_new_png(arguments.out)
     write_atomically(arguments.out, draw_attention(arguments.run, arguments.photos))
     logging.getLogger("cupdisc").info("the maps are in %s", arguments.out)
     return 0

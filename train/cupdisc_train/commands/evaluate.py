@@ -19,12 +19,7 @@ PROTOCOLS = {
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("manifest", type=Path, metavar="MANIFEST")
-    parser.add_argument(
-        "--split",
-        choices=("test", "validation", "train"),
-        default="test",
-        help="validation: the tenth of train that the built-in recipes hold out (default: test)",
-    )
+    add_split(parser)
     parser.add_argument(
         "--protocol",
         choices=PROTOCOLS,
@@ -37,9 +32,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    entries = [entry for entry in read_manifest(arguments.manifest) if _in(entry, arguments.split)]
-    if not entries:
-        raise CupdiscError(f"{arguments.manifest} has no photo in its {arguments.split} split")
+    entries = entries_of(arguments)
     as_published = arguments.protocol == "paper"
     if as_published:
         if arguments.device == "cuda":
@@ -69,6 +62,22 @@ def run(arguments: argparse.Namespace) -> int:
     return 0
 
 
+def add_split(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--split",
+        choices=("test", "validation", "train"),
+        default="test",
+        help="validation: the tenth of train that the built-in recipes hold out (default: test)",
+    )
+
+
+def entries_of(arguments: argparse.Namespace) -> list[Entry]:
+    entries = [entry for entry in read_manifest(arguments.manifest) if _in(entry, arguments.split)]
+    if not entries:
+        raise CupdiscError(f"{arguments.manifest} has no photo in its {arguments.split} split")
+    return entries
+
+
 def _in(entry: Entry, split: str) -> bool:
     if split == "validation":
         return entry.split == "train" and entry.held_out(VALIDATION)
@@ -79,7 +88,8 @@ def _print_table(report: Report, model: str, split: str, protocol: str) -> None:
     retakes = ", ".join(f"{number} {code}" for code, number in report.retakes.items())
     print(f"{model}, grading {', '.join(report.gradings)}: {report.photos} {split} photos")
     print(f"{PROTOCOLS[protocol]}; fitted ellipses against the masks at full size.")
-    print(f"Counted, though screening would send them back: {retakes or 'none'}\n")
+    print(f"Counted, though screening would send them back: {retakes or 'none'}")
+    print(f"Measured with the disc in the wrong place: {report.astray}\n")
     print(f"{'figure':<18}{'value':>8}  {'95% interval':>19}  photos")
     for name, figure in report.figures.items():
         interval = f"{figure.low:.4f} to {figure.high:.4f}"

@@ -5,6 +5,7 @@ import logging
 from pathlib import Path
 
 from cupdisc.commands import options
+from cupdisc.errors import CupdiscError
 
 EXTRA = "train"
 
@@ -17,6 +18,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--data", type=Path, nargs="+", required=True, metavar="MANIFEST")
     parser.add_argument("--out", type=Path, required=True, metavar="RUN", help="the run's folder")
+    parser.add_argument(
+        "--folds",
+        type=int,
+        choices=range(2, 11),
+        metavar="K",
+        help="also train K folds, from which export calibrates the interval and the risk",
+    )
+    parser.add_argument("--fold-steps", type=options.count, metavar="N", help="default: --steps")
     add_settings(parser)
 
 
@@ -40,11 +49,17 @@ def settings(arguments: argparse.Namespace) -> list[str]:
 def run(arguments: argparse.Namespace) -> int:
     from cupdisc_train.loop import train
     from cupdisc_train.recipe import parse_setting, read_recipe
+    from cupdisc_train.run import FOLDS
     from cupdisc_train.team import gather_team
 
     recipe = read_recipe(arguments.recipe, *map(parse_setting, settings(arguments)))
+    if arguments.folds and (recipe.teachers or recipe.start):
+        raise CupdiscError("--folds cannot go with teachers or a start, which saw their photos")
     with gather_team(arguments.device, arguments.threads) as team:
         train(recipe, arguments.data, arguments.out, team)
+        for fold in range(arguments.folds or 0):
+            shortened = recipe.for_fold(fold, arguments.folds, arguments.fold_steps)
+            train(shortened, arguments.data, arguments.out / FOLDS / str(fold), team)
     if team.leads:
         logging.getLogger("cupdisc").info("%s is trained to step %d", arguments.out, recipe.steps)
     return 0

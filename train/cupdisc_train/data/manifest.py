@@ -70,7 +70,10 @@ def read_manifest(path: Path) -> list[Entry]:
     except OSError as error:
         raise ManifestError(f"{path}: {error.strerror}") from error
     except UnicodeDecodeError as error:
-        raise ManifestError(f"{path} is not UTF-8 text: save it as 'CSV UTF-8'") from error
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise ManifestError(
+            f"{path}: line {line} is not UTF-8 text: save it as 'CSV UTF-8'"
+        ) from error
     try:
         header, rows = _table(text)
         entries: dict[str, Entry] = {}

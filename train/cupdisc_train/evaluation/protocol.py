@@ -7,6 +7,7 @@ from cupdisc.backend import Readings
 from cupdisc.bundle import Bundle, NetworkName
 from cupdisc.cpu import CpuBackend
 from cupdisc.geometry import Circle, Floats
+from cupdisc.overview import overview_of
 from cupdisc.sampling import Frame, View, views_around
 
 
@@ -37,6 +38,7 @@ class AsPublished:
             return around, self.backend.run(name, *views_around(frame, around, [network.view]))
 
         (around, radii), (_, ratios) = run("san"), run("csar")
+        (close_up,) = views_around(frame, found, [quality.VIEW])
         return Readings(
-            presence, around, radii, ratios, *views_around(frame, found, [quality.VIEW])
+            presence, around, radii, ratios, close_up, overview_of(frame), frame.surround
         )

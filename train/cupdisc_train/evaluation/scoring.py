@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from tqdm import tqdm
@@ -11,9 +12,10 @@ from cupdisc.backend import Backend
 from cupdisc.bundle import Bundle
 from cupdisc.cpu import CpuBackend
 from cupdisc.drawing import draw_mask
+from cupdisc.examination import examine, findings
+from cupdisc.eye import Orientation
 from cupdisc.parallel import map_in_order
 from cupdisc.sampling import Pixels
-from cupdisc.screener import examine
 from cupdisc_train.data.examples import disc_of
 from cupdisc_train.data.manifest import Entry, ManifestError, read_entry_photo, read_mask
 from cupdisc_train.evaluation import metrics
@@ -25,11 +27,15 @@ Values = dict[str, float | None]
 
 @dataclass(frozen=True)
 class Report:
-    """`figures` count every photo, also those in `retakes`, which counts each reason's code."""
+    """`figures` count every photo, also those in `retakes`, which counts each reason's code.
+
+    `astray` counts the photos that screening would measure with a disc Dice under a half.
+    """
 
     photos: int
     gradings: list[str]
     retakes: dict[str, int]
+    astray: int
     figures: dict[str, metrics.Estimate]
 
 
@@ -47,6 +53,7 @@ def evaluate(
     grading: str | None = None,
     workers: int = 1,
     as_published: bool = False,
+    orientation: Orientation = "upright",
 ) -> Report:
     """With no `grading`, a photo whose cup was outlined is read in that outline's own."""
     unknown = {entry.grading for entry in entries if entry.has_cup} - set(bundle.gradings)
@@ -58,32 +65,43 @@ def evaluate(
 
     def score(entry: Entry) -> _Scored:
         own = entry.grading if entry.grading in bundle.gradings else None
-        return _score(entry, backend, bundle, bundle.choose_grading(grading or own), as_published)
+        photo, reader = read_entry_photo(entry), backend
+        drawn = read_mask(entry, photo.width, photo.height) if entry.mask else None
+        if as_published:
+            if drawn is None:
+                raise ManifestError(f"{entry.name} has no mask, and so no centre to give")
+            assert isinstance(backend, CpuBackend)
+            reader = AsPublished(backend, bundle, disc_of(drawn))
+        seen = examine(photo, reader, bundle, bundle.choose_grading(grading or own))
+        reported = findings(seen, bundle, None, orientation)
+        return _Scored(seen.grading, seen.retake, _compare(reported, entry, drawn))
 
     scoring = map_in_order(score, entries, workers)
     scored = list(tqdm(scoring, total=len(entries), unit="photo", leave=False, disable=None))
     retakes = Counter(photo.retake.partition(":")[0] for photo in scored if photo.retake)
+    overlaps = (photo.values.get("disc_dice") for photo in scored if not photo.retake)
+    astray = sum(dice is not None and dice < 0.5 for dice in overlaps)
     gradings = sorted({photo.grading for photo in scored})
-    return Report(len(scored), gradings, dict(retakes), figures([photo.values for photo in scored]))
+    return Report(
+        len(scored), gradings, dict(retakes), astray, figures([photo.values for photo in scored])
+    )
 
 
-def _score(
-    entry: Entry, backend: Backend, bundle: Bundle, grading: str, as_published: bool
-) -> _Scored:
-    photo = read_entry_photo(entry)
-    drawn = read_mask(entry, photo.width, photo.height) if entry.mask else None
-    if as_published:
-        if drawn is None:
-            raise ManifestError(f"{entry.name} has no mask, and so no centre to give")
-        assert isinstance(backend, CpuBackend)
-        backend = AsPublished(backend, bundle, disc_of(drawn))
-    seen = examine(photo, backend, bundle, grading)
-    found = seen.measurement
-    values = experts(entry, drawn) | {"vcdr": found.vcdr, "direct": found.vcdr_direct}
+def _compare(reported: dict[str, Any], entry: Entry, drawn: Pixels | None) -> Values:
+    values = experts(entry, drawn) | {name: reported[name] for name in ("vcdr", "risk")}
+    values |= {"direct": reported["vcdr_direct"], "eye_stated": reported["eye"] is not None}
+    if entry.eye and reported["eye"]:
+        values["eye_right"] = reported["eye"] == entry.eye
+    if entry.glaucoma is not None:
+        right = (reported["advice"] == "refer") == entry.glaucoma
+        values["sensitivity" if entry.glaucoma else "specificity"] = right
+    low, high, expert = reported["vcdr_low"], reported["vcdr_high"], values["expert"]
+    if low is not None and expert is not None:
+        values |= {"interval_covers": low <= expert <= high, "interval_width": high - low}
     if drawn is not None:
-        mask = draw_mask(found.disc, found.cup, photo.width, photo.height)
+        mask = draw_mask(reported["disc"], reported["cup"], drawn.shape[1], drawn.shape[0])
         values |= metrics.compare_masks(mask, drawn, entry.has_cup)
-    return _Scored(grading, seen.retake, values)
+    return values
 
 
 def experts(entry: Entry, drawn: Pixels | None) -> Values:
@@ -107,6 +125,16 @@ def figures(
         wanted[f"{ratio}_bias"] = metrics.bias, (ratio, "expert")
         wanted[f"{ratio}_r"] = metrics.pearson, (ratio, "expert")
         wanted[f"{ratio}_auc"] = metrics.auc, (ratio, "glaucoma")
+    wanted["risk_auc"] = metrics.auc, ("risk", "glaucoma")
+    for name in (
+        "sensitivity",
+        "specificity",
+        "interval_covers",
+        "interval_width",
+        "eye_stated",
+        "eye_right",
+    ):
+        wanted[name] = metrics.mean, (name,)
     wanted["isnt_mae"] = metrics.mean, ("isnt_miss",)
     for rule in ("isnt", "expert_isnt"):
         wanted[f"{rule}_auc"] = metrics.auc, (f"{rule}_broken", "glaucoma")

@@ -32,6 +32,8 @@ class SanTask(CloseUpTask, frozen=True, tag="san"):
     sharpness: Weight = 1.0
     radius_loss: float = 0.0
     """The weight of an L1 loss on the radii, beside the paper's cross-entropy."""
+    twin_loss: float = 0.0
+    """The weight of the difference between a view's radii and those of its mirror image."""
 
     def __post_init__(self) -> None:
         view = self.view
@@ -42,6 +44,8 @@ class SanTask(CloseUpTask, frozen=True, tag="san"):
             raise ValueError("with vgg16, the view's rows and columns are a multiple of 8, plus 1")
         if self.backbone == "resnet18" and (view.rows % 16 or view.columns % 16):
             raise ValueError("with resnet18, the view's rows and columns are multiples of 16")
+        if self.twin_loss and (not view.angles or view.angles % (2 * stride)):
+            raise ValueError(f"twin_loss needs angles that are a multiple of {2 * stride}")
         if self.parts * stride > view.rows - 2 * view.wrap:
             raise ValueError(f"each of SAN's parts needs at least {stride} rows of the view")
 
@@ -66,9 +70,21 @@ class SanTask(CloseUpTask, frozen=True, tag="san"):
         return {"san": self.graph(model, "/backbone/")}
 
     def loss(self, model: SAN, batch: Batch) -> Tensor:
-        logits = model.logits(batch["view"])
+        views = batch["view"]
+        if self.twin_loss:
+            # Each twin is scored back in its view's own order of rays, so it shares the labels.
+            turned = torch.cat([views, _twins(views, self.view.wrap)])
+            logits, twins = model.logits(turned).chunk(2)
+            logits = torch.cat([logits, _twins(twins)])
+            batch = {key: torch.cat([values, values]) for key, values in batch.items()}
+        else:
+            logits = model.logits(views)
         labels, weights = labels_for(logits, batch), self.weights(logits.shape[1], batch)
         loss = losses.cross_entropy(logits, labels, weights, self.parts)
+        if self.twin_loss:
+            gaps = torch.sub(*model.radii(logits).chunk(2))
+            apart = gaps.abs().mean() + gaps.mean(-1).abs().mean()  # in shape, and in size
+            loss = loss + self.parts * self.twin_loss * apart
         if self.radius_loss:
             misses = (model.radii(logits) - model.along_rays(labels[:, None])).abs().mean(-1)
             radius_loss = losses.weighted(misses[..., 0], misses[..., 1], weights)
@@ -92,3 +108,13 @@ class SanTask(CloseUpTask, frozen=True, tag="san"):
             "cup": where_graded(1 - overlap[:, 1], batch),
             "vcdr": where_graded((vcdr - batch["vcdr"]).abs(), batch),
         }
+
+
+def _twins(polar: Tensor, wrap: int = 0) -> Tensor:
+    """(batch, ..., rays, radii), in turn as if mirrored, flipped and turned. Twice undoes it."""
+    angles = polar.shape[-2] - 2 * wrap
+    rays = torch.arange(-wrap, angles + wrap, device=polar.device)
+    orders = angles // 2 - 1 - rays, -1 - rays, angles // 2 + rays
+    return torch.stack(
+        [each.index_select(-2, orders[n % 3] % angles + wrap) for n, each in enumerate(polar)]
+    )

@@ -1,0 +1,48 @@
+"""Pixels saved as users' programs save them."""
+
+import io
+
+import numpy as np
+from PIL import Image
+
+PATIENT = "Wanjiru^Amani"
+
+
+def saved(image, kind, **options):
+    file = io.BytesIO()
+    (image if isinstance(image, Image.Image) else Image.fromarray(image)).save(
+        file, kind, **options
+    )
+    return file.getvalue()
+
+
+def as_dicom(pixels, colours="RGB", *, planar=False, packing=None, **tags):
+    """An Ophthalmic Photography file. `packing` is "jpeg" or "rle"."""
+    from pydicom import Dataset, encaps, uid
+    from pydicom.dataset import FileMetaDataset
+
+    dataset = Dataset()
+    dataset.file_meta = FileMetaDataset()
+    dataset.file_meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian
+    dataset.SOPClassUID, dataset.SOPInstanceUID = uid.OphthalmicPhotography8BitImageStorage, "1.2.3"
+    dataset.PatientName, dataset.PatientID = PATIENT, "P0042"
+    dataset.Rows, dataset.Columns = pixels.shape[:2]
+    dataset.PhotometricInterpretation, dataset.PixelRepresentation = colours, 0
+    dataset.SamplesPerPixel, dataset.PlanarConfiguration = pixels[0, 0].size, int(planar)
+    dataset.BitsAllocated = dataset.BitsStored = 8 * pixels.itemsize
+    dataset.HighBit = dataset.BitsStored - 1
+    stored = np.asarray(Image.fromarray(pixels).convert("YCbCr")) if "YBR" in colours else pixels
+    if packing == "jpeg":
+        dataset.file_meta.TransferSyntaxUID = uid.JPEGBaseline8Bit
+        dataset.PixelData = encaps.encapsulate([saved(pixels, "JPEG", quality=92)])
+    elif colours == "YBR_FULL_422":
+        pairs = stored.reshape(-1, 2, 3)
+        dataset.PixelData = np.hstack([pairs[:, :, 0], pairs[:, 0, 1:]]).tobytes()
+    else:
+        dataset.PixelData = (stored.transpose(2, 0, 1) if planar else stored).tobytes()
+    if packing == "rle":
+        dataset.compress(uid.RLELossless, generate_instance_uid=False)
+    dataset.update(tags)
+    file = io.BytesIO()
+    dataset.save_as(file, enforce_file_format=True)
+    return file.getvalue()

@@ -1,0 +1,109 @@
+"""The small models, on made-up observations whose truth is known."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from cupdisc.bundle import open_bundle
+from cupdisc.cli import main
+from cupdisc.fitted import CUES, SIGNS, Fitted
+from cupdisc_train.data.manifest import Entry, read_manifest
+from cupdisc_train.evaluation.dials import DIALS
+from cupdisc_train.fitting import models
+from cupdisc_train.fitting.observations import Observation
+from cupdisc_train.recipe import read_recipe
+
+
+def observation(dataset="a", glaucoma=None, **fields):
+    entry = Entry(f"{dataset}/x", Path(), None, True, dataset, "train", None, glaucoma, None)
+    blank = Observation(entry, True, None, None, np.eye(SIGNS)[0], np.zeros(3), np.zeros(CUES))
+    return replace(blank, **fields)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_intervals_cover_nine_in_ten_of_each_grading_both_easy_and_hard(seed):
+    rng = np.random.default_rng(seed)
+
+    def draw(grading, spread):
+        signs = np.eye(SIGNS)[0] + np.eye(SIGNS)[1] * rng.uniform(0, 0.2)
+        return observation(
+            grading, signs=signs, miss=abs(rng.normal(0, spread * (1 + 10 * signs[1])))
+        )
+
+    spreads = {"tight": 0.01, "loose": 0.04}
+    interval = models.fit_interval([draw(*each) for each in spreads.items() for _ in range(1500)])
+    for grading, spread in spreads.items():
+        new = sorted((draw(grading, spread) for _ in range(3000)), key=lambda each: each.signs[1])
+        inside = [each.miss <= interval.around(0.5, grading, each.signs)[1] - 0.5 for each in new]
+        assert (np.mean(inside[:1000]), np.mean(inside[2000:])) == pytest.approx(
+            (0.9, 0.9), abs=0.04
+        )
+
+
+def test_a_cameras_share_of_glaucoma_does_not_become_a_marker():
+    rng = np.random.default_rng(0)
+    seen = [
+        observation(name, bool(ill), markers=rng.normal((0.5 + 0.15 * ill, 0.5, camera), 0.1))
+        for name, share, camera in (("clinic", 0.6, 0.0), ("village", 0.05, 0.4))
+        for ill in rng.random(800) < share
+    ]
+    risk = models.fit_risk(seen)
+    assert abs(risk.weights[2]) < 0.15 * risk.weights[0]
+    found = [
+        np.mean(
+            [
+                risk.score(each.markers) >= risk.refer_from
+                for each in seen
+                if each.entry.glaucoma and each.entry.dataset == name
+            ]
+        )
+        for name in ("clinic", "village")
+    ]
+    assert np.mean(found) == pytest.approx(models.SENSITIVITY, abs=0.02)
+
+
+def test_too_few_labels_fit_nothing():
+    assert models.fit([observation(glaucoma=bool(n % 2), miss=0.1) for n in range(18)]) == Fitted()
+
+
+@pytest.mark.parametrize("folds", [2, 3, 7, 10])
+def test_the_folds_hold_out_every_photo_once(folds):
+    recipes = [read_recipe("san-edge").for_fold(fold, folds, None) for fold in range(folds)]
+    for number in range(2000):
+        entry = replace(observation().entry, image=Path(f"{number}.jpg"))
+        assert sum(entry.held_out(recipe.validation, recipe.fold) for recipe in recipes) == 1
+
+
+def test_export_calibrates_on_what_each_fold_did_not_see(
+    manifest, small_recipe, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(models, "FEWEST", 9)
+    monkeypatch.setattr("cupdisc.examination.judge", lambda *arguments: None)
+    words = [small_recipe("csar-edge"), "--data", manifest, "--steps", 1, "--folds", 2]
+    assert main(["train", *map(str, words), "--out", str(tmp_path / "run")]) == 0
+    words = [tmp_path / "run", "--out", tmp_path / "bundle", "--unverified", "--photos", 2]
+    assert main(["export", *map(str, words)]) == 0
+    assert sum(entry.has_cup and entry.split == "train" for entry in read_manifest(manifest)) == 9
+    fitted = open_bundle(tmp_path / "bundle").description.fitted
+    assert (list(fitted.interval.factors), fitted.risk) == (["refuge"], None)
+    assert fitted.side == open_bundle().description.fitted.side
+
+
+def test_stress_tries_every_step_of_every_fault(manifest, tmp_path, capsys):
+    Image.radial_gradient("L").save(tmp_path / "other.png")
+    words = [manifest, "--photos", 1, "--others", tmp_path, "--plot", tmp_path / "plot.png"]
+    assert main(["stress", *map(str, words), "--format", "json", "--device", "cpu"]) == 0
+    steps = {
+        (step["fault"], step["level"]): step
+        for step in json.loads(capsys.readouterr().out)["steps"]
+    }
+    assert len(steps) == 2 + sum(len(dial.levels) for dial in DIALS.values())
+    assert steps["none", 0]["measured"] == 1
+    for name, dial in DIALS.items():
+        assert not dial.reasons or steps[name, dial.levels[-1]]["measured"] == 0, name
+    assert steps["not a fundus", 1]["right_reason"] == 1
+    assert Image.open(tmp_path / "plot.png").width > 500

@@ -1,0 +1,1 @@
+"""Fitting what follows the networks: the interval, the risk score and the eye."""

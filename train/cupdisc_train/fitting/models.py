@@ -1,0 +1,107 @@
+"""From observations to the bundle's small models. Each is None where there are too few labels."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.optimize import minimize, nnls
+from scipy.special import expit
+
+from cupdisc import eye
+from cupdisc.fitted import Fitted, Interval, Risk, Side
+from cupdisc.geometry import Floats
+from cupdisc_train.fitting.observations import Observation
+
+COVERAGE = 0.9
+SENSITIVITY = 0.85
+FEWEST = 19
+"""Photos of a grading for an interval, of each diagnosis for a risk, and of each eye for a side."""
+
+
+def fit(seen: Sequence[Observation]) -> Fitted:
+    clean = [each for each in seen if each.clean]
+    return Fitted(fit_interval(seen), fit_risk(clean), fit_side(clean))
+
+
+def fit_interval(seen: Sequence[Observation]) -> Interval | None:
+    """Cross-conformal: each grading's factor is a quantile of its clean photos' scaled misses.
+
+    The scale is the expected miss, learned from the faulty photos too.
+    """
+    by_grading = defaultdict(list)
+    for each in seen:
+        if each.miss is not None:
+            by_grading[each.entry.grading].append((each.clean, each.miss, *each.signs))
+    tables = {name: np.array(rows) for name, rows in sorted(by_grading.items())}
+    tables = {name: rows for name, rows in tables.items() if rows[:, 0].sum() >= FEWEST}
+    if not tables:
+        return None
+    signs = np.concatenate([rows[:, 2:] for rows in tables.values()])
+    misses = np.concatenate([rows[:, 1] / (rows[:, 1].mean() + 1e-9) for rows in tables.values()])
+    weights = nnls(signs, misses)[0]
+    weights[0] = max(weights[0], 0.25)  # experts disagree on the easiest photo too
+    factors = {}
+    for name, rows in tables.items():
+        clean = rows[rows[:, 0] == 1]
+        scores = np.sort(clean[:, 1] / (clean[:, 2:] @ weights))
+        (factors[name],) = _short(scores[[math.ceil(COVERAGE * (len(scores) + 1)) - 1]])
+    return Interval(_short(weights), factors)
+
+
+def fit_risk(seen: Sequence[Observation]) -> Risk | None:
+    """Each set has an intercept of its own, so its share of glaucoma teaches the markers nothing.
+
+    The score takes the mean of those. The operating point is the highest at which the sets'
+    mean sensitivity reaches `SENSITIVITY`.
+    """
+    known = [each for each in seen if each.entry.glaucoma is not None]
+    diagnoses = defaultdict(set)
+    for each in known:
+        diagnoses[each.entry.dataset].add(each.entry.glaucoma)
+    known = [each for each in known if len(diagnoses[each.entry.dataset]) == 2]
+    ill = np.array([each.entry.glaucoma for each in known], bool)
+    if min(ill.sum(), (~ill).sum()) < FEWEST:
+        return None
+    markers, names = (
+        np.array([each.markers for each in known]),
+        [each.entry.dataset for each in known],
+    )
+    sets = np.equal.outer(names, sorted(set(names))).astype(float)
+    centre, spread = markers.mean(0), markers.std(0) + 1e-6
+    penalties = [5.0] * len(centre) + [0.01] * sets.shape[1]
+    solved = _logistic(np.hstack([(markers - centre) / spread, sets]), ill, np.array(penalties))
+    weights = solved[: len(centre)] / spread
+    bias = solved[len(centre) :].mean() - centre @ weights
+    scores, shares = expit(markers[ill] @ weights + bias), sets[ill] @ (1 / sets[ill].sum(0))
+    order = np.argsort(-scores)
+    reached = np.searchsorted(np.cumsum(shares[order]), SENSITIVITY * sets.shape[1])
+    return Risk(_short(weights), *_short(np.array([bias, scores[order][reached]])))
+
+
+def fit_side(seen: Sequence[Observation]) -> Side | None:
+    """Every photo counts again without its surroundings, so that a crop is read too."""
+    known = [each for each in seen if each.eye]
+    if sum(each.entry.eye is not None for each in known) < 2 * FEWEST:
+        return None
+    cues, right = np.array([each.cues for each in known]), [each.eye == "right" for each in known]
+    cropped = cues * (np.arange(cues.shape[1]) < eye.NEAR_CUES)
+    penalties = np.full(cues.shape[1], 50.0)
+    return Side(_short(_logistic(np.vstack([cues, cropped]), np.tile(right, 2), penalties)))
+
+
+def _logistic(features: Floats, labels: NDArray[np.bool_], penalties: Floats) -> Floats:
+    """Logistic regression, with a ridge penalty for each weight."""
+
+    def loss(weights: Floats) -> tuple[float, Floats]:
+        odds = features @ weights
+        value = (np.logaddexp(0, odds) - labels * odds).sum() + penalties @ weights**2 / 2
+        return value, features.T @ (expit(odds) - labels) + penalties * weights
+
+    solved: Floats = minimize(loss, np.zeros(len(penalties)), jac=True, method="L-BFGS-B").x
+    return solved
+
+
+def _short(values: Floats) -> tuple[float, ...]:
+    return tuple(float(f"{value:.4g}") for value in values)

@@ -1,0 +1,72 @@
+"""What the runtime makes of a labelled photo, clean and with a fault, kept small."""
+
+import zlib
+from dataclasses import dataclass
+
+import numpy as np
+
+from cupdisc import eye, fitted
+from cupdisc.backend import Backend
+from cupdisc.bundle import Bundle
+from cupdisc.examination import Examination, examine
+from cupdisc.geometry import Floats
+from cupdisc.photo import read_photo
+from cupdisc.rim import Eye
+from cupdisc_train.data.manifest import Entry, read_entry_photo, read_mask
+from cupdisc_train.evaluation.dials import DIALS, reduced
+from cupdisc_train.evaluation.scoring import experts
+
+FAR_OFF_CENTRE = 3
+"""A disc this many radii to one side of the photo's middle has the macula in the middle."""
+
+
+@dataclass(frozen=True)
+class Observation:
+    """A measured photo. `miss` is its ratio's error, if the networks were not trained on it.
+
+    `eye` is the manifest's, or model-labelled from where the disc lies.
+    """
+
+    entry: Entry
+    clean: bool
+    miss: float | None
+    eye: Eye | None
+    signs: Floats
+    markers: Floats
+    cues: Floats
+
+
+def observe(entry: Entry, backend: Backend, bundle: Bundle, unseen: bool) -> list[Observation]:
+    """A photo that counts for the interval is seen again with one fault, short of the worst."""
+    graded = unseen and entry.has_cup and entry.grading in bundle.gradings
+    grading = entry.grading if graded else bundle.description.default_grading
+    photo = read_entry_photo(entry)
+    looks, expert = [examine(photo, backend, bundle, grading)], None
+    if graded:
+        drawn = read_mask(entry, photo.width, photo.height) if entry.vcdr is None else None
+        expert = experts(entry, drawn)["expert"]
+        rng = np.random.default_rng(zlib.crc32(entry.name.encode()))
+        dials = [dial for dial in DIALS.values() if len(dial.levels) > 1]
+        if not looks[0].retake:
+            dial, step = dials[rng.integers(len(dials))], int(rng.integers(4))
+            spoiled = dial.turn(*reduced(photo, looks[0].readings.disc), step, rng)
+            looks.append(examine(read_photo(spoiled, bgr=False), backend, bundle, grading))
+    return [
+        Observation(
+            entry,
+            seen is looks[0],
+            None if expert is None else abs(seen.measurement.vcdr - expert),
+            entry.eye or _eye_by_place(seen),
+            fitted.signs(seen.consensus, seen.quality, seen.readings.presence),
+            fitted.markers(seen.consensus),
+            eye.cues(seen.readings),
+        )
+        for seen in looks
+        if not seen.retake
+    ]
+
+
+def _eye_by_place(seen: Examination) -> Eye | None:
+    disc = seen.readings.disc
+    offset = (disc.x - seen.photo.width / 2) / disc.radius
+    return None if abs(offset) < FAR_OFF_CENTRE else "right" if offset > 0 else "left"
