@@ -1,20 +1,17 @@
 """Warm latency on the CPU, through the library: end to end, stage by stage, and against a peer."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from types import SimpleNamespace
-from typing import Any
 
 import cv2
 import numpy as np
 
-from cupdisc import Screener
+from cupdisc import Result, Screener
 from cupdisc.bundle import NETWORKS, Precision
 from cupdisc.cpu import CpuBackend
 from cupdisc.drawing import draw_mask, draw_overlay, encode
-from cupdisc.examination import examine, findings
+from cupdisc.examination import conclude, findings
 from cupdisc.photo import Photo, read_photo
 from peers import Peer
 from timing import FLOOR, Row, Stopwatch
@@ -68,13 +65,13 @@ def _time_stages(watch: Stopwatch, screener: Screener, photo: Photo) -> None:
     sampling = "stage: sampling the views"
     readings = watch.time(sampling, timed.read, photo.frame)
     watch.ms[sampling][-1] -= sum(watch.ms[f"stage: {name}"][-1] for name in NETWORKS)
-    answered: Any = SimpleNamespace(read=lambda frame: readings)
     seen = watch.time(
-        "stage: measure and judge", examine, replace(photo, jpeg=None), answered, bundle, grading
+        "stage: measure and judge", conclude, photo, photo.edges, readings, bundle, grading
     )
-    watch.time("stage: interval, risk and eye", findings, seen, bundle, None, "upright")
+    fields = watch.time("stage: interval, risk and eye", findings, seen, bundle, None, "upright")
     found = seen.measurement
-    watch.time("extra: overlay", lambda: encode(draw_overlay(photo, found, grading), ".jpg"))
+    result = Result(file=None, status="measured", model=screener.model, grading=grading, **fields)
+    watch.time("extra: overlay", lambda: encode(draw_overlay(photo, result), ".jpg"))
     watch.time(
         "extra: mask",
         lambda: encode(draw_mask(found.disc, found.cup, photo.width, photo.height), ".png"),

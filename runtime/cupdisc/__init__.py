@@ -2,7 +2,7 @@
 
 from cupdisc.errors import BundleError, CupdiscError, DeviceError, PhotoError
 from cupdisc.geometry import Ellipse
-from cupdisc.result import Result
+from cupdisc.result import EyeResult, Result
 from cupdisc.rim import Rim
 from cupdisc.screener import Screener
 
@@ -12,6 +12,7 @@ __all__ = [
     "CupdiscError",
     "DeviceError",
     "Ellipse",
+    "EyeResult",
     "PhotoError",
     "Result",
     "Rim",

@@ -1,7 +1,7 @@
-"""Arrays as users hold them, made into frames. One that is already RGB or BGR is not copied."""
+"""Arrays as users hold them, made into frames. One that a camera filled is not copied."""
 
 from dataclasses import dataclass
-from typing import Any, Protocol, cast
+from typing import Any, Literal, Protocol, cast, get_args
 
 import cv2
 import numpy as np
@@ -10,6 +10,9 @@ from numpy.typing import NDArray
 from cupdisc.errors import PhotoError
 from cupdisc.limits import check_size
 from cupdisc.sampling import Frame, Pixels
+
+Layout = Literal["rgb", "bgr", "rgba", "bgra", "nv12"]
+LAYOUTS: tuple[Layout, ...] = get_args(Layout)
 
 _CHANNELS = (1, 3, 4)
 
@@ -29,19 +32,21 @@ class _OnDevice:
     shape: tuple[int, ...]
 
 
-def from_device(interface: dict[str, Any], bgr: bool) -> Frame:
+def from_device(interface: dict[str, Any], layout: Layout) -> Frame:
     shape, dtype = tuple(interface["shape"]), np.dtype(interface["typestr"])
-    if dtype != np.uint8 or len(shape) != 3 or shape[2] != 3 or 0 in shape:
+    if dtype != np.uint8 or shape[2:] not in ((3,), (4,)) or 0 in shape or layout == "nv12":
         raise PhotoError(
             f"an array on a GPU must be uint8 of shape (rows, columns, 3), not {dtype} of {shape}"
         )
     check_size(shape[1], shape[0])
-    return Frame(cast(Pixels, _OnDevice(interface, shape)), bgr=bgr)
+    return Frame(cast(Pixels, _OnDevice(interface, shape)), bgr=layout.startswith("bgr"))
 
 
-def from_host(array: NDArray[Any], bgr: bool) -> Frame:
-    """Grey, or with 3 or 4 channels, first or last. A fourth channel is dropped."""
-    shape = array.shape
+def from_host(array: NDArray[Any], layout: Layout) -> Frame:
+    """Grey, or with 3 or 4 channels, first or last. A fourth channel is ignored."""
+    if layout == "nv12":
+        return _from_nv12(array)
+    shape, bgr = array.shape, layout.startswith("bgr")
     if array.ndim == 2:
         array = array[..., None]
     elif array.ndim == 3 and shape[2] not in _CHANNELS and shape[0] in _CHANNELS:
@@ -49,13 +54,37 @@ def from_host(array: NDArray[Any], bgr: bool) -> Frame:
     if array.ndim != 3 or array.shape[2] not in _CHANNELS or not array.size:
         raise PhotoError(f"an array must be one picture of shape (rows, columns, 3), not {shape}")
     check_size(array.shape[1], array.shape[0])
-    pixels = to_eight_bits(array[..., :3])
+    pixels = array if array.dtype == np.uint8 else to_eight_bits(array[..., :3])
     if pixels.shape[2] == 1:
         pixels = pixels.repeat(3, axis=2)
-    if pixels.strides[2] == -1:  # `bgr[..., ::-1]`: undoing it spares a copy of the frame
+    if pixels.shape[2] == 3 and pixels.strides[2] == -1:  # undoing `bgr[..., ::-1]` spares a copy
         pixels, bgr = pixels[..., ::-1], not bgr
-    packed = pixels.strides[1:] == (3, 1) and pixels.strides[0] >= 3 * pixels.shape[1]
-    return Frame(pixels if packed else np.ascontiguousarray(pixels), bgr=bgr)
+    return Frame(_packed(pixels), bgr=bgr)
+
+
+def _from_nv12(array: NDArray[Any]) -> Frame:
+    if (
+        array.dtype != np.uint8
+        or array.ndim != 2
+        or not array.size
+        or len(array) % 3
+        or array.shape[1] % 2
+    ):
+        raise PhotoError(
+            "NV12 must be uint8 of shape (rows * 3 / 2, columns), with even rows and columns, "
+            f"not {array.dtype} of {array.shape}"
+        )
+    rows, planes = len(array) // 3 * 2, _packed(array[..., None])[..., 0]
+    check_size(array.shape[1], rows)
+    return Frame(planes[:rows], chroma=Frame(planes[rows:].reshape(rows // 2, -1, 2), 2, 0.5, 0.5))
+
+
+def _packed(pixels: Pixels) -> Pixels:
+    """Rows may be padded. Anything else, OpenCV would copy at every use."""
+    row, pixel, channel = pixels.strides
+    channels = pixels.shape[2]
+    fits = pixel == channels and (channel == 1 or channels == 1) and row >= pixel * pixels.shape[1]
+    return pixels if fits else np.ascontiguousarray(pixels)
 
 
 def to_eight_bits(pixels: NDArray[Any]) -> Pixels:

@@ -58,13 +58,13 @@ class Network:
 class Thresholds:
     """What `judge` sends back. docs/results.md gives the reason for each value."""
 
-    min_presence: float = 0.8
+    min_presence: float = 0.9
     min_disc_pixels: float = 24.0
     max_overhang: float = 0.03
     max_hidden: float = 0.05
     min_light: float = 0.08
     max_grain: float = 0.14
-    max_burnt: float = 0.35
+    max_burnt: float = 0.3
     max_glare: float = 0.008
     min_contrast: float = 0.02
     min_focus: float = 0.04
@@ -72,6 +72,7 @@ class Thresholds:
     max_flat: float = 0.1
     min_colour: float = 0.04
     min_vessels: float = 0.004
+    max_texture: float = 0.055
     max_disagreement: float = 0.2
 
 

@@ -14,11 +14,12 @@ from collections.abc import Sequence
 from types import ModuleType
 
 from cupdisc import __version__
-from cupdisc.commands import build, demo, screen, selftest
+from cupdisc.commands import build, demo, screen, selftest, watch
 from cupdisc.errors import CupdiscError
 
 BUILT_IN: dict[str, ModuleType] = {
     "screen": screen,
+    "watch": watch,
     "demo": demo,
     "build": build,
     "selftest": selftest,

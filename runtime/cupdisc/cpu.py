@@ -47,8 +47,8 @@ class CpuBackend:
         radii, ratios = self.run("san", polar), self.run("csar", crop)
         return Readings(presence, disc, radii, ratios, close_up, overview_of(frame), frame.surround)
 
-    def locate(self, frame: Frame) -> tuple[float, Circle]:
-        """The chance that the frame shows an optic disc, and its circle."""
+    def locate(self, frame: Frame, guess: Circle | None = None) -> tuple[float, Circle]:
+        """The chance of an optic disc in the frame, or only near `guess`, and its circle."""
         if not isinstance(frame.pixels, np.ndarray):
             raise PhotoError("the array is on a GPU, but this Screener runs on the CPU")
 
@@ -56,8 +56,7 @@ class CpuBackend:
             view = as_input(sample(frame, self.views[name], around.placement))
             return follow(around, self.run(name, view))
 
-        _, guess = look("locator-wide", frame.surround)
-        return look("locator-near", guess)
+        return look("locator-near", guess or look("locator-wide", frame.surround)[1])
 
     def run(self, name: NetworkName, view: Floats) -> Floats:
         output: Floats = self.networks[name](view[None])[0]

@@ -58,7 +58,7 @@ def _picture(dataset: Any) -> NDArray[Any] | bytes:
         raise PhotoError(f"the DICOM file holds {frames} frames; export one photo a file")
     syntax, colours = dataset.file_meta.TransferSyntaxUID, dataset.PhotometricInterpretation
     if syntax == uid.JPEGBaseline8Bit and colours.startswith("YBR"):
-        return encaps.get_frame(dataset.PixelData, 0, number_of_frames=1)
+        return bytes(encaps.get_frame(dataset.PixelData, 0, number_of_frames=1))
     if syntax.is_compressed and not pixels.get_decoder(syntax).is_available:
         raise PhotoError(f"pydicom has no decoder installed for {syntax.name}")
     array: NDArray[Any] = pixels.pixel_array(dataset, index=0)

@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 
 from cupdisc.geometry import Circle, Ellipse
-from cupdisc.measurement import Measurement
 from cupdisc.photo import Photo
+from cupdisc.result import Result
 from cupdisc.sampling import Frame, Pixels, View, sample, shrink
 
 _SIDE = 512
@@ -31,12 +31,11 @@ def _span(centre: float, extent: float) -> slice:
     )
 
 
-def draw_overlay(photo: Photo, measured: Measurement, grading: str) -> Pixels:
-    """RGB: the whole photo beside a close-up of its disc, both outlined, over a caption."""
-    disc, whole = measured.disc, photo.frame.surround
+def draw_overlay(photo: Photo, result: Result) -> Pixels:
+    """RGB: a measured photo beside a close-up of its disc, both outlined, over a caption."""
     panels = [
-        _panel(photo, whole, measured, 1),
-        _panel(photo, Circle(disc.x, disc.y, disc.major), measured, 2),
+        _panel(photo, photo.frame.surround, result, _SIDE, 1),
+        draw_close_up(photo, result, _SIDE),
     ]
     caption = np.full((_CAPTION, 2 * _SIDE, 3), 255, np.uint8)
 
@@ -45,25 +44,39 @@ def draw_overlay(photo: Photo, measured: Measurement, grading: str) -> Pixels:
             caption, text, (x, 29), cv2.FONT_HERSHEY_SIMPLEX, 0.65, (0, 0, 0), 1, cv2.LINE_AA
         )
 
-    write(f"vertical cup-to-disc ratio {measured.vcdr:.2f} ({grading} grading)", 14)
-    for name, colour, x in (("disc", DISC_COLOUR, 800), ("cup", CUP_COLOUR, 920)):
+    interval = (
+        "" if result.vcdr_low is None else f" ({result.vcdr_low:.2f} to {result.vcdr_high:.2f})"
+    )
+    eye = f", {result.eye} eye" if result.eye else ""
+    ratio = f"ratio {result.vcdr:.2f}{interval}, {result.grading} grading"
+    write(f"{result.advice.upper()}: {ratio}{eye}", 14)
+    for name, colour, x in (("disc", DISC_COLOUR, 830), ("cup", CUP_COLOUR, 935)):
         cv2.line(caption, (x, 23), (x + 30, 23), colour, 5)
-        write(name, x + 42)
+        write(name, x + 40)
     return np.vstack([np.hstack(panels), caption])
 
 
-def _panel(photo: Photo, around: Circle, measured: Measurement, thickness: int) -> Pixels:
-    view = View(_SIDE, 1.0)
+def draw_close_up(photo: Photo, result: Result, side: int) -> Pixels:
+    """RGB: the outlined disc, or the whole photo if it was not measured."""
+    disc = result.disc
+    around = Circle(disc.x, disc.y, 0.85 * disc.major) if disc else photo.frame.surround
+    return _panel(photo, around, result, side, 1 + side // 400)
+
+
+def _panel(photo: Photo, around: Circle, result: Result, side: int, thickness: int) -> Pixels:
+    view = View(side, 1.0)
     frame: Frame = shrink(photo.frame, around, view.reach, view.spacing)
     panel = sample(frame, view, around.placement)
-    zoom = _SIDE / (2 * around.radius)
-    offsets = (np.arange(_SIDE) - (_SIDE - 1) / 2) / zoom
+    zoom = side / (2 * around.radius)
+    offsets = (np.arange(side) - (side - 1) / 2) / zoom
     panel[abs(around.y + offsets - (photo.height - 1) / 2) > photo.height / 2] = 0
     panel[:, abs(around.x + offsets - (photo.width - 1) / 2) > photo.width / 2] = 0
-    for shape, colour in ((measured.disc, DISC_COLOUR), (measured.cup, CUP_COLOUR)):
+    for shape, colour in ((result.disc, DISC_COLOUR), (result.cup, CUP_COLOUR)):
+        if shape is None:
+            continue
         centre = (
-            (shape.x - around.x) * zoom + (_SIDE - 1) / 2,
-            (shape.y - around.y) * zoom + (_SIDE - 1) / 2,
+            (shape.x - around.x) * zoom + (side - 1) / 2,
+            (shape.y - around.y) * zoom + (side - 1) / 2,
         )
         box = (centre, (shape.major * zoom, shape.minor * zoom), shape.angle)
         cv2.ellipse(panel, box, colour, thickness, cv2.LINE_AA)
@@ -77,7 +90,8 @@ def titled(picture: Pixels, text: str) -> Pixels:
     return picture
 
 
-def encode(pixels: Pixels, suffix: str) -> bytes:
+def encode(pixels: Pixels, suffix: str, quality: int = 95) -> bytes:
     """An RGB or one-channel picture as a file's bytes, with no metadata."""
     ordered = cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR) if pixels.ndim == 3 else pixels
-    return cv2.imencode(suffix, ordered)[1].tobytes()
+    settings = [cv2.IMWRITE_JPEG_QUALITY, quality] if suffix == ".jpg" else []
+    return cv2.imencode(suffix, ordered, settings)[1].tobytes()

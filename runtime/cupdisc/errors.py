@@ -9,6 +9,10 @@ class PhotoError(CupdiscError):
     """The input cannot be read as a photo."""
 
 
+class TableError(CupdiscError):
+    """A table, or a file that it names, is not as its format says."""
+
+
 class BundleError(CupdiscError):
     """A model bundle is missing, damaged or too new."""
 

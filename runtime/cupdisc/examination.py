@@ -7,6 +7,7 @@ from cupdisc import eye as eyes
 from cupdisc import fitted
 from cupdisc.backend import Backend, Readings
 from cupdisc.bundle import Bundle
+from cupdisc.geometry import Box
 from cupdisc.judge import judge
 from cupdisc.measurement import Measurement, measure
 from cupdisc.photo import Photo
@@ -33,7 +34,12 @@ class Examination:
 
 
 def examine(photo: Photo, backend: Backend, bundle: Bundle, grading: str) -> Examination:
-    photo, edges, readings = search(photo, backend, bundle)
+    return conclude(*search(photo, backend, bundle), bundle, grading)
+
+
+def conclude(
+    photo: Photo, edges: Box, readings: Readings, bundle: Bundle, grading: str
+) -> Examination:
     consensus = measure(readings.disc, readings.radii.mean(0), float(readings.ratios.mean()))
     quality = assess(readings.close_up)
     retake = judge(

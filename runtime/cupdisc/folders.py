@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 from cupdisc.dicom import HEAD, is_dicom
 
@@ -59,16 +58,18 @@ def is_photo(path: str) -> bool:
         return False
 
 
-def picture_paths(photos: Sequence[str], folder: Path, suffix: str) -> dict[str, Path]:
-    """Each photo's path below their common parent, moved into `folder`, so that no two collide."""
-    paths = {photo: Path(photo).parent.resolve() / Path(photo).name for photo in photos}
-    common = os.path.commonpath([path.parent for path in paths.values()])
-    names: dict[Path, str] = {}
-    taken: set[str] = set()
-    for path in paths.values():
-        # Where `folder` ignores letter case, as a memory card does, A.jpg and a.jpg are one name.
-        name = str(path.relative_to(common))
-        while path not in names and name.casefold() in taken:
+def picture_names(photos: Sequence[str]) -> dict[str, str]:
+    """Each photo's path below their common parent, changed if need be so that no two collide."""
+    parents = {parent: os.path.realpath(parent) for parent in set(map(os.path.dirname, photos))}
+    common = os.path.commonpath(list(parents.values()))
+    below = {parent: os.path.relpath(real, common) for parent, real in parents.items()}
+    names: dict[str, str] = {}
+    owners: dict[str, str] = {}
+    for photo in photos:
+        parent, own = os.path.split(photo)
+        name = own = os.path.normpath(os.path.join(below[parent], own))
+        # Where letter case is ignored, as on a memory card, A.jpg and a.jpg are one name.
+        while owners.setdefault(name.casefold(), own) != own:
             name += "~"
-        taken.add(names.setdefault(path, name).casefold())
-    return {photo: folder / f"{names[path]}{suffix}" for photo, path in paths.items()}
+        names[photo] = name
+    return names

@@ -30,39 +30,58 @@ def judge(
     limits: Thresholds,
 ) -> str | None:
     """The first reason for a retake, as "code: sentence", or None. A NaN passes no test."""
-    in_frame = _overhang(measured.disc, edges) <= limits.max_overhang
     if readings.presence >= limits.min_presence:
-        tests = [
-            ("too_small", measured.disc.major >= limits.min_disc_pixels),
-            ("too_dark", quality.light >= limits.min_light),
-            ("too_bright", quality.burnt <= limits.max_burnt),
-            ("disc_cut_off", in_frame and quality.hidden <= limits.max_hidden),
-            ("no_colour", quality.colour >= limits.min_colour),
-            ("too_bright", quality.glare <= limits.max_glare),
-            ("out_of_focus", quality.contrast >= limits.min_contrast),
-            ("too_dark", quality.grain <= limits.max_grain),
-            ("out_of_focus", quality.focus >= limits.min_focus),
-            (
-                "too_compressed",
-                quality.flat <= (limits.max_flat_jpeg if is_jpeg else limits.max_flat),
-            ),
-            ("not_fundus", quality.vessels >= limits.min_vessels),
-            ("networks_disagree", measured.disagreement <= limits.max_disagreement),
-        ]
-    else:  # these only choose the likeliest cause
-        scene = glance(readings.overview)
-        half_seen = quality.contrast > 0.2 and readings.close_up[1].max() > 1.7 * scene.green
-        tests = [
-            ("not_fundus", not scene.blank),
-            ("too_dark", scene.light >= limits.min_light),
-            ("too_bright", scene.burnt < 0.6),
-            ("not_fundus", scene.retinal > 0.5),
-            ("too_bright", quality.burnt <= limits.max_burnt and quality.glare <= limits.max_glare),
-            ("too_dark", quality.grain <= 2 * limits.max_grain),
-            ("disc_cut_off", not half_seen and (in_frame or readings.presence < 0.2)),
-            ("no_disc", False),
-        ]
-    return next((f"{code}: {REASONS[code]}" for code, passed in tests if not passed), None)
+        code = first_fault(measured.disc, quality, edges, is_jpeg, limits)
+        if not code and not measured.disagreement <= limits.max_disagreement:
+            code = "networks_disagree"
+        return code and reason(code)
+    scene, in_frame = (
+        glance(readings.overview),
+        _overhang(measured.disc, edges) <= limits.max_overhang,
+    )
+    half_seen = quality.contrast > 0.2 and readings.close_up[1].max() > 1.7 * scene.green
+    half_seen &= readings.close_up[1].max() > 0.98 * readings.overview[1].max()
+    likeliest = _first_failed(
+        ("not_fundus", not scene.blank),
+        ("too_dark", scene.light >= limits.min_light),
+        ("not_fundus", not scene.grey),
+        ("too_bright", scene.burnt < 0.6),
+        ("not_fundus", scene.retinal > 0.5),
+        ("too_bright", quality.burnt <= limits.max_burnt and quality.glare <= limits.max_glare),
+        ("too_dark", quality.grain <= 2 * limits.max_grain),
+        ("not_fundus", scene.rough < 0.25),
+        ("disc_cut_off", not half_seen and (in_frame or readings.presence < 0.2)),
+    )
+    return reason(likeliest or "no_disc")
+
+
+def first_fault(
+    disc: Ellipse, quality: Quality, edges: Box, is_jpeg: bool, limits: Thresholds
+) -> str | None:
+    """The code of what is wrong with the picture of a disc that was found."""
+    in_frame = _overhang(disc, edges) <= limits.max_overhang
+    return _first_failed(
+        ("too_small", disc.major >= limits.min_disc_pixels),
+        ("too_dark", quality.light >= limits.min_light),
+        ("too_bright", quality.burnt <= limits.max_burnt),
+        ("disc_cut_off", in_frame and quality.hidden <= limits.max_hidden),
+        ("no_colour", quality.colour >= limits.min_colour),
+        ("too_bright", quality.glare <= limits.max_glare),
+        ("out_of_focus", quality.contrast >= limits.min_contrast),
+        ("too_dark", quality.grain <= limits.max_grain),
+        ("out_of_focus", quality.focus >= limits.min_focus),
+        ("too_compressed", quality.flat <= (limits.max_flat_jpeg if is_jpeg else limits.max_flat)),
+        ("not_fundus", quality.vessels >= limits.min_vessels),
+        ("not_fundus", quality.vessels * quality.focus <= limits.max_texture),
+    )
+
+
+def reason(code: str) -> str:
+    return f"{code}: {REASONS[code]}"
+
+
+def _first_failed(*tests: tuple[str, bool]) -> str | None:
+    return next((code for code, passed in tests if not passed), None)
 
 
 def _overhang(disc: Ellipse, edges: Box) -> float:

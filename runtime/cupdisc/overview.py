@@ -17,9 +17,11 @@ class Scene:
 
     light: float
     blank: bool
+    grey: bool
     burnt: float
     retinal: float
     green: float
+    rough: float
 
 
 def overview_of(frame: Frame) -> Floats:
@@ -33,9 +35,11 @@ def glance(overview: Floats) -> Scene:
     return Scene(
         light=float(np.percentile(overview.max(axis=0), 90)),
         blank=bool(np.ptp(overview, axis=(1, 2)).max() < 0.01),
+        grey=bool(np.ptp(overview, axis=0).max() < 0.02),
         burnt=float(((red > 0.98) & (green > 0.9)).mean()),
         retinal=float(((red > 1.05 * green) & (red > 1.3 * blue)).mean()),
         green=float(np.median(green)),
+        rough=float(np.median(abs(cv2.Laplacian(middle[1], -1))) / (green.mean() + 1e-6)),
     )
 
 

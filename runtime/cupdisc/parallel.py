@@ -1,9 +1,9 @@
-"""Work on several threads, with results in order and memory flat."""
+"""Work on several threads or machines, with results in order and memory flat."""
 
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -18,15 +18,25 @@ def core_count() -> int:
 def map_in_order(
     work: Callable[[Item], Outcome], items: Iterable[Item], workers: int
 ) -> Iterator[Outcome]:
-    """Unlike `Executor.map`, this takes only a few items ahead of the one that it yields."""
     if workers == 1:
         yield from map(work, items)
         return
-    pending: deque[Future[Outcome]] = deque()
     with ThreadPoolExecutor(workers) as pool:
+        yield from map_on(pool, work, items, 2 * workers)
+
+
+def map_on(
+    executor: Executor, work: Callable[[Item], Outcome], items: Iterable[Item], ahead: int
+) -> Iterator[Outcome]:
+    """Unlike `Executor.map`, this takes only `ahead` items past the one that it yields."""
+    pending: deque[Future[Outcome]] = deque()
+    try:
         for item in items:
-            pending.append(pool.submit(work, item))
-            if len(pending) > 2 * workers:
+            pending.append(executor.submit(work, item))
+            if len(pending) > ahead:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
+    finally:
+        for future in pending:
+            future.cancel()

@@ -15,6 +15,7 @@ from PIL import ExifTags, Image, UnidentifiedImageError
 from cupdisc import arrays
 from cupdisc.dicom import is_dicom, read_dicom
 from cupdisc.errors import PhotoError
+from cupdisc.geometry import Box
 from cupdisc.jpeg import SCALES, Jpeg
 from cupdisc.limits import SIZE_LIMIT, check_bytes, check_size
 from cupdisc.rim import Eye
@@ -44,22 +45,36 @@ class Photo:
     eye: Eye | None = None
     maybe_bgr: bool = False
 
+    @property
+    def edges(self) -> Box:
+        return Box(-0.5, -0.5, self.width - 0.5, self.height - 0.5)
+
+    def interleaved(self) -> "Photo":
+        """NV12 converted to RGB, for the GPU's kernel. Any other photo is returned as it is."""
+        if not (chroma := self.frame.chroma):
+            return self
+        rgb = cv2.cvtColorTwoPlane(self.frame.pixels, chroma.pixels, cv2.COLOR_YUV2RGB_NV12)
+        return replace(self, frame=Frame(np.asarray(rgb, np.uint8)))
+
+    def without_pixels(self) -> "Photo":
+        return Photo(self.width, self.height, Frame(np.zeros((1, 1, 3), np.uint8)), eye=self.eye)
+
     def at_scale(self, scale: int) -> Frame:
         """The photo reduced by no more than `scale`, a power of two."""
         return self.jpeg.decode(scale) if self.jpeg and scale < self.frame.scale else self.frame
 
 
-def read_photo(source: Source, bgr: bool | None = None) -> Photo:
-    """Read a path, a file's bytes, or an array. `bgr` declares an array's channel order."""
+def read_photo(source: Source, layout: arrays.Layout | None = None) -> Photo:
+    """Read a path, a file's bytes, or an array. `layout` declares how an array holds colour."""
     if isinstance(source, bytes | bytearray | memoryview):
         check_bytes(memoryview(source).nbytes)
         return _decode(bytes(source))
     if isinstance(source, str | os.PathLike):
         return _decode(_read_file(Path(source)))
     if isinstance(source, np.ndarray):
-        return _whole(arrays.from_host(source, bool(bgr)), bgr is None)
+        return _whole(arrays.from_host(source, layout or "rgb"), layout is None)
     if interface := getattr(source, "__cuda_array_interface__", None):
-        return _whole(arrays.from_device(interface, bool(bgr)), bgr is None)
+        return _whole(arrays.from_device(interface, layout or "rgb"), layout is None)
     raise PhotoError(f"expected a path, bytes or a NumPy array, not {type(source).__name__}")
 
 
@@ -88,7 +103,7 @@ def _decode(data: bytes) -> Photo:
     dicom = read_dicom(data)
     if isinstance(dicom.picture, bytes):
         return replace(_decode_image(dicom.picture), eye=dicom.eye)
-    return replace(_whole(arrays.from_host(dicom.picture, bgr=False)), eye=dicom.eye)
+    return replace(_whole(arrays.from_host(dicom.picture, "rgb")), eye=dicom.eye)
 
 
 def _decode_image(data: bytes) -> Photo:

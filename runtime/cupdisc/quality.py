@@ -21,7 +21,7 @@ _ACROSS = np.array([[0, 0, 0], [1, -2, 1], [0, 0, 0]], np.float32)
 _SLANT = np.diag(_ACROSS[1]) / np.float32(1.57)  # a longer step, so scaled to match on a sharp disc
 _BENDS = _ACROSS, _ACROSS.T.copy(), _SLANT, _SLANT[::-1].copy()
 _GRAIN = np.outer(_ACROSS[1], _ACROSS[1]) / 6
-_TINY = 1e-6
+_WHITE, _TINY = 0.88, 1e-6
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Quality:
     vessels: float
     """How much of the disc's brightness thin dark lines take away."""
     burnt: float
-    """The share of the disc that is clipped."""
+    """The share of the disc that is clipped or white."""
     glare: float
     """The share that is white, weighted by how much whiter it is than what lies around."""
     flat: float
@@ -48,6 +48,12 @@ class Quality:
     """The share of the disc and its edge that is nearly black."""
     colour: float
     """Near 0 for a grey photo, and for one with no red."""
+
+    @property
+    def merit(self) -> float:
+        """Ranks frames of one eye: their detail, less what noise adds and faults take away."""
+        detail = max(self.focus**2 - (1.1 * self.grain) ** 2, 1e-6) ** 0.5
+        return float(detail * max(1 - self.burnt - 40 * self.glare - 5 * self.hidden, 0.05))
 
 
 def assess(close_up: Floats) -> Quality:
@@ -66,7 +72,7 @@ def assess(close_up: Floats) -> Quality:
         grain=float(grain[green.size // 2]) / spread,
         focus=min(_mean(abs(cv2.filter2D(fine, -1, bend))) for bend in _BENDS) / spread,
         vessels=_mean(lines) / level,
-        burnt=_share(green > 0.98),
+        burnt=_share((green > 0.98) | (whiteness > _WHITE)),
         glare=_glare(whiteness),
         flat=_share((ripple < 0.003) & (green < 0.97)) * min(1, spread / 0.1) ** 2,
         hidden=_share(brightest < 0.3 * light, _DISC_AND_EDGE),
@@ -82,7 +88,7 @@ def looks_swapped(close_up: Floats) -> bool:
 
 def _glare(whiteness: Plane) -> float:
     """A pale cup can be as white as a reflection, but it fades out, and into a paler disc."""
-    white = (whiteness > 0.88).view(np.uint8) & _DISC
+    white = (whiteness > _WHITE).view(np.uint8) & _DISC
     if not white.any():
         return 0.0
     beside = cv2.dilate(white, _WIDER_THAN_A_VESSEL) - cv2.dilate(white, _NEIGHBOURS)

@@ -42,10 +42,19 @@ class Result:
 
     def as_dict(self) -> dict[str, Value]:
         """The row of `--format jsonl`: rounded, and without the outlines."""
-        return {name: _rounded(getattr(self, name)) for name in ROW_FIELDS}
+        return {name: _rounded(getattr(self, name)) for name in row_fields(type(self))}
 
 
-ROW_FIELDS = tuple(item.name for item in fields(Result) if item.repr)
+@dataclass(frozen=True, kw_only=True)
+class EyeResult(Result):
+    """An eye in a video. `frame` is its best, from 0, and `frames` how many steadied the cup."""
+
+    frame: int
+    frames: int
+
+
+def row_fields(kind: type[Result]) -> list[str]:
+    return [item.name for item in fields(kind) if item.repr]
 
 
 def _rounded(value: str | float | Ellipse | Rim | None) -> Value:

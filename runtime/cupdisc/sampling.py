@@ -19,6 +19,10 @@ TAPS = 2
 DETAIL = 3 / 128
 """Around the disc, pixels are averaged into blocks no wider than about this, in disc radii."""
 
+_FROM_YUV = np.array([[1.164, 0, 1.596], [1.164, -0.391, -0.813], [1.164, 2.018, 0]])
+_BT601 = np.column_stack([_FROM_YUV, _FROM_YUV @ (-16, -128, -128)])
+"""From Y, U and V in the video range to RGB, as OpenCV converts NV12."""
+
 
 @dataclass(frozen=True)
 class Frame:
@@ -26,7 +30,8 @@ class Frame:
 
     `pixels` is (rows, columns, channels) uint8. A photo's channels are RGB unless `bgr`, and for
     the GPU back end its array may be on the GPU. The centre of `pixels[row, column]` lies at
-    `(left + scale * column, top + scale * row)` in the photo.
+    `(left + scale * column, top + scale * row)` in the photo. With `chroma`, a frame of its own
+    of U and V, `pixels` is (rows, columns) luma.
     """
 
     pixels: Pixels
@@ -34,11 +39,12 @@ class Frame:
     left: float = 0.0
     top: float = 0.0
     bgr: bool = False
+    chroma: "Frame | None" = None
 
     def cut(self, rows: slice, columns: slice) -> "Frame":
         """A part of the frame, in its place. The slices start at 0 or later."""
         left, top = self.left + self.scale * columns.start, self.top + self.scale * rows.start
-        return Frame(self.pixels[rows, columns], self.scale, left, top, self.bgr)
+        return Frame(self.pixels[rows, columns], self.scale, left, top, self.bgr, self.chroma)
 
     def within(self, box: Box) -> "Frame":
         """The part in a box of the photo, or the nearest pixel to it."""
@@ -115,7 +121,10 @@ def shrink(frame: Frame, around: Circle, reach: float, spacing: float) -> Frame:
     pixels, inset = part.pixels, frame.scale * (block - 1) / 2
     for _ in range(block.bit_length() - 1):  # OpenCV halves three times as fast as it quarters
         pixels = _average(pixels, pixels.shape[0] // 2, pixels.shape[1] // 2)
-    return Frame(pixels, frame.scale * block, part.left + inset, part.top + inset, frame.bgr)
+    chroma = frame.chroma and shrink(frame.chroma, around, reach, spacing)
+    return Frame(
+        pixels, frame.scale * block, part.left + inset, part.top + inset, frame.bgr, chroma
+    )
 
 
 def sample(frame: Frame, view: View, placement: Floats) -> Pixels:
@@ -138,7 +147,13 @@ def sample(frame: Frame, view: View, placement: Floats) -> Pixels:
             borderMode=cv2.BORDER_REPLICATE,
         )
     pixels = _average(taps, view.rows, view.columns)
-    return np.asarray(cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB), np.uint8) if frame.bgr else pixels
+    if frame.chroma:
+        yuv = cv2.merge([pixels, sample(frame.chroma, view, placement)])
+        return np.asarray(cv2.transform(yuv, _BT601), np.uint8)
+    if frame.bgr or pixels.shape[2:] == (4,):
+        order = cv2.COLOR_BGRA2RGB if frame.bgr else cv2.COLOR_RGBA2RGB
+        return np.asarray(cv2.cvtColor(pixels, order), np.uint8)
+    return pixels
 
 
 def as_input(pixels: Pixels) -> NDArray[np.float32]:

@@ -1,18 +1,22 @@
 """The library's entry point: from a photo to a result."""
 
 import os
+import threading
 from collections.abc import Collection, Iterable, Iterator
-from functools import partial
+from concurrent.futures import Executor
+from functools import lru_cache, partial
+from typing import Any
 
 import cv2
 
+from cupdisc.arrays import LAYOUTS, Layout
 from cupdisc.bundle import PRECISIONS, Precision, open_bundle
 from cupdisc.devices import Device, open_backend
-from cupdisc.errors import CupdiscError, PhotoError
+from cupdisc.errors import BundleError, CupdiscError, PhotoError
 from cupdisc.examination import Examination, examine, findings
 from cupdisc.eye import EYES, ORIENTATIONS, Orientation
-from cupdisc.parallel import map_in_order
-from cupdisc.photo import Source, read_photo
+from cupdisc.parallel import map_in_order, map_on
+from cupdisc.photo import Photo, Source, read_photo
 from cupdisc.result import Result
 from cupdisc.rim import Eye
 
@@ -22,7 +26,7 @@ class Screener:
 
     `model` is a bundle's folder and `grading` one of its gradings; both have defaults.
     `orientation` says how the camera's optics turn its image. `threads` is how many one photo may
-    use. Giving it also sets OpenCV's count, which is the whole process's.
+    use. It also sets OpenCV's count, which is the whole process's; None leaves that alone.
     """
 
     def __init__(
@@ -33,7 +37,7 @@ class Screener:
         precision: Precision = "int8",
         grading: str | None = None,
         orientation: Orientation = "upright",
-        threads: int | None = None,
+        threads: int | None = 1,
     ) -> None:
         _require("precision", precision, PRECISIONS)
         _require("orientation", orientation, ORIENTATIONS)
@@ -45,28 +49,50 @@ class Screener:
         self.grading, self.orientation = self.bundle.choose_grading(grading), orientation
         self.model = f"{self.bundle.identity}-{precision}"
         self.backend = open_backend(self.bundle, device, precision, threads or 1)
+        self._model = None if model is None else os.path.abspath(model)
+        self._options = (device, precision, self.grading, orientation, threads)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Only the settings travel to another process, which loads the model once."""
+        return _unpickled, (self.model, self._model, *self._options)
 
     @property
     def device(self) -> str:
         """Where the networks run, in words."""
         return self.backend.device
 
-    def screen(self, photo: Source, *, eye: Eye | None = None, bgr: bool | None = None) -> Result:
+    def screen(
+        self, photo: Source, *, eye: Eye | None = None, layout: Layout | None = None
+    ) -> Result:
         """Screen a path, an encoded file's bytes, or an array; on a GPU, also a device array.
 
-        `bgr` declares an array's channel order, which is otherwise told from the retina's colour.
+        `layout` declares an array's. Without it, RGB and BGR are told apart by the retina's colour.
         A photo that cannot be read gives a result with the status "error", not an exception.
         """
-        return self.screen_and_keep(photo, eye=eye, bgr=bgr)[0]
+        return self.screen_and_keep(photo, eye=eye, layout=layout)[0]
 
-    def screen_many(self, photos: Iterable[Source], workers: int = 1) -> Iterator[Result]:
-        """One result a photo, lazily and in order, from `workers` photos at a time."""
-        if isinstance(photos, str | bytes | os.PathLike) or workers < 1:
+    def screen_many(
+        self, photos: Iterable[Source], workers: int | None = None, executor: Executor | None = None
+    ) -> Iterator[Result]:
+        """One result a photo, lazily and in order, from `workers` photos at a time.
+
+        They run on that many threads (by default none), or on `executor` (by default 32 at a time).
+        """
+        if isinstance(photos, str | bytes | os.PathLike) or (workers is not None and workers < 1):
             raise CupdiscError("screen_many takes a list of photos and at least one worker")
-        return map_in_order(self.screen, photos, workers)
+        if executor:
+            return map_on(executor, self.screen, photos, 2 * (workers or 32))
+        return map_in_order(self.screen, photos, workers or 1)
+
+    def read(self, photo: Source, layout: Layout | None = None) -> Photo:
+        """The photo in a form that this Screener's back end can sample."""
+        if layout is not None:
+            _require("layout", layout, LAYOUTS)
+        read = read_photo(photo, layout)
+        return read if self.device == "cpu" else read.interleaved()
 
     def screen_and_keep(
-        self, photo: Source, *, eye: Eye | None = None, bgr: bool | None = None
+        self, photo: Source, *, eye: Eye | None = None, layout: Layout | None = None
     ) -> tuple[Result, Examination | None]:
         """The result, and what lies behind it, for drawing without a second decode."""
         if eye is not None:
@@ -74,12 +100,29 @@ class Screener:
         file = os.fspath(photo) if isinstance(photo, str | os.PathLike) else None
         result = partial(Result, file=file, model=self.model, grading=self.grading)
         try:
-            seen = examine(read_photo(photo, bgr), self.backend, self.bundle, self.grading)
+            seen = examine(self.read(photo, layout), self.backend, self.bundle, self.grading)
         except PhotoError as error:
             return result(status="error", reason=f"unreadable: {error}"), None
         if seen.retake:
             return result(status="retake", reason=seen.retake), seen
         return result(status="measured", **findings(seen, self.bundle, eye, self.orientation)), seen
+
+
+_loading = threading.Lock()
+
+
+def _unpickled(identity: str, *settings: Any) -> Screener:
+    with _loading:
+        screener = _loaded(identity, *settings)
+    if screener.model != identity:
+        raise BundleError(f"this worker has the model {screener.model}, and was sent {identity}")
+    return screener
+
+
+@lru_cache(8)
+def _loaded(identity: str, model: str | None, *options: Any) -> Screener:
+    names = "device", "precision", "grading", "orientation", "threads"
+    return Screener(model, **dict(zip(names, options, strict=True)))
 
 
 def _require(name: str, value: object, choices: Collection[str]) -> None:

@@ -19,7 +19,6 @@ def search(photo: Photo, backend: Backend, bundle: Bundle) -> tuple[Photo, Box, 
     Nearly always, one look is all.
     """
     least, box = bundle.description.thresholds.min_presence, None
-    edges = Box(-0.5, -0.5, photo.width - 0.5, photo.height - 0.5)
     readings = backend.read(photo.frame)
     if photo.maybe_bgr and looks_swapped(readings.close_up):
         photo = replace(photo, frame=replace(photo.frame, bgr=not photo.frame.bgr))
@@ -27,7 +26,7 @@ def search(photo: Photo, backend: Backend, bundle: Bundle) -> tuple[Photo, Box, 
     if readings.presence < least:  # a wide border may have left the retina too small or too dim
         on_host = isinstance(photo.frame.pixels, np.ndarray)
         if not on_host or not (box := inside_border(readings.overview, readings.whole)):
-            return photo, edges, readings
+            return photo, photo.edges, readings
         readings = backend.read(photo.frame.within(box))
     scale = block_size(
         readings.disc.radius * min(bundle.view(name).detail for name in ("san", "csar"))
@@ -35,4 +34,4 @@ def search(photo: Photo, backend: Backend, bundle: Bundle) -> tuple[Photo, Box, 
     if readings.presence >= least and scale < photo.frame.scale:  # the disc needs a finer decode
         finer = photo.at_scale(scale)
         readings = backend.read(finer.within(box) if box else finer)
-    return photo, box or edges, readings
+    return photo, box or photo.edges, readings

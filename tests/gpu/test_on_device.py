@@ -97,7 +97,7 @@ def test_a_frame_gives_one_result_in_any_layout_and_memory(on_gpu, retina):
         pinned_array(rows, columns + 13, 3),
     ):
         padded[:, :columns] = retina[..., ::-1]
-        assert on_gpu.screen(padded[:, :columns], bgr=True) == expected
+        assert on_gpu.screen(padded[:, :columns], layout="bgr") == expected
         assert on_gpu.screen(padded[:, :columns, ::-1]) == expected
 
 

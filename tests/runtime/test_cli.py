@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 import pytest
 
-from cupdisc.folders import picture_paths
+from cupdisc.folders import picture_names
 from cupdisc.photo import SAMPLE
 
 
@@ -88,12 +88,12 @@ def test_no_output_replaces_a_photo_or_another_output(cupdisc, clinic):
     for photo in ("photos/a/eye.jpg", "linked.csv"):
         assert "is a photo" in cupdisc(*words, photo, status=2).stderr
         assert (clinic / photo).read_bytes() == SAMPLE.read_bytes()
-    assert "also one of" in cupdisc(*words, "m/eye.jpg.mask.png", "--masks", "m", status=2).stderr
+    assert "two outputs" in cupdisc(*words, "m/eye.jpg.mask.png", "--masks", "m", status=2).stderr
 
 
-def test_names_that_differ_only_in_case_get_pictures_of_their_own(tmp_path):
-    paths = picture_paths(["x/A.jpg", "x/a.jpg", "x/./a.jpg"], tmp_path, ".png")
-    assert [path.name for path in paths.values()] == ["A.jpg.png", "a.jpg~.png", "a.jpg~.png"]
+def test_names_that_differ_only_in_case_get_pictures_of_their_own():
+    paths = picture_names(["x/A.jpg", "x/a.jpg", "x/./a.jpg"])
+    assert list(paths.values()) == ["A.jpg", "a.jpg~", "a.jpg~"]
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs a limit on file size")

@@ -100,7 +100,7 @@ def test_a_large_cup_is_referred(screener, retina):
 def test_the_interval_widens_with_disagreement_and_with_a_poor_photo(screener, retina, clean):
     found, width = reported(screener, retina, ratios=0.15), clean.vcdr_high - clean.vcdr_low
     assert found["vcdr_high"] - found["vcdr_low"] > 1.1 * width
-    poor = screener.screen(cv2.convertScaleAbs(retina, alpha=1.25))
+    poor = screener.screen(cv2.GaussianBlur(retina, (0, 0), 6))
     assert poor.vcdr_high - poor.vcdr_low > width
 
 

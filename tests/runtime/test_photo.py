@@ -3,6 +3,7 @@
 import io
 import os
 import struct
+import tracemalloc
 
 import cv2
 import numpy as np
@@ -72,7 +73,7 @@ def test_coordinates_are_those_of_the_upright_photo(orientation, kind):
 
 def test_arrays_in_any_layout_give_one_result(screener, retina, clean):
     bgr = retina[..., ::-1].copy()
-    assert screener.screen(bgr, bgr=True) == clean
+    assert screener.screen(bgr, layout="bgr") == clean
     assert screener.screen(bgr[..., ::-1]) == clean
     assert screener.screen(np.asfortranarray(retina)) == clean
     assert screener.screen(retina[::-1].copy()[::-1]) == clean
@@ -153,3 +154,28 @@ def test_a_file_past_the_limit_is_not_read(screener, tmp_path):
     with (tmp_path / "huge.jpg").open("wb") as file:
         file.truncate(MAX_BYTES + 1)
     assert "limit of 512 MiB" in screener.screen(tmp_path / "huge.jpg").reason
+
+
+def as_nv12(rgb, padding):
+    rows, columns = rgb.shape[:2]
+    luma, chroma = np.split(cv2.cvtColor(rgb, cv2.COLOR_RGB2YUV_I420), [rows])
+    planes = np.vstack([luma, chroma.reshape(2, -1).T.reshape(-1, columns)])
+    return np.pad(planes, ((0, 0), (0, padding)))[:, :columns]
+
+
+@pytest.mark.parametrize("padding", [0, 64])
+@pytest.mark.parametrize("layout", ["bgr", "bgra", "nv12"])
+def test_a_cameras_frame_is_read_in_place(screener, retina, layout, padding):
+    rgb = cv2.resize(retina, (3000, 3000))
+    if layout == "nv12":
+        frame = as_nv12(rgb, padding)
+        rgb = read_photo(frame, layout).interleaved().frame.pixels
+    else:
+        frame = np.pad(rgb[..., ::-1], ((0, 0), (0, padding), (0, len(layout) - 3)))[:, :3000]
+    expected = screener.screen(rgb)
+    tracemalloc.start()
+    result = screener.screen(frame, layout=layout)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert_same_eye(result, expected, 0.01 * (layout == "nv12"))
+    assert peak < frame.size / 8

@@ -59,7 +59,7 @@ def test_framing_does_not_change_the_ratio(screener, retina, clean, change):
 
 def test_a_small_disc_in_a_large_file_is_decoded_again(screener, retina, clean):
     data = cv2.imencode(".jpg", np.pad(retina[..., ::-1], ((0, 600), (0, 1500), (0, 0))))[1]
-    from_frame = screener.screen(cv2.imdecode(data, cv2.IMREAD_COLOR), bgr=True)
+    from_frame = screener.screen(cv2.imdecode(data, cv2.IMREAD_COLOR), layout="bgr")
     assert screener.screen(data.tobytes()).vcdr == pytest.approx(from_frame.vcdr, abs=0.005)
 
 
@@ -104,3 +104,14 @@ def test_screening_loads_no_pytorch_prints_nothing_and_leaves_no_telemetry(tmp_p
     done = subprocess.run([sys.executable, "-c", code], env=environment, capture_output=True)
     assert (done.returncode, done.stdout, done.stderr) == (0, b"", b"")
     assert not list(tmp_path.rglob("Microsoft"))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_screening_starts_no_thread():
+    code = f"""
+import os, cupdisc
+before = len(os.listdir("/proc/self/task"))
+results = list(cupdisc.Screener(device="cpu").screen_many([{str(SAMPLE)!r}] * 2))
+assert results[1].vcdr and len(os.listdir("/proc/self/task")) == before
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)

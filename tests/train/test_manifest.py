@@ -2,7 +2,8 @@ import cv2
 import numpy as np
 import pytest
 
-from cupdisc_train.data.manifest import ManifestError, read_manifest, read_mask
+from cupdisc.errors import TableError
+from cupdisc_train.data.manifest import read_manifest, read_mask
 from support.drawn import HEADER
 
 ROW = "images/é.jpg,masks/é.png,disc+cup,clinic,train,OD,1,0.55"
@@ -65,7 +66,7 @@ def test_a_manifest_as_spreadsheets_save_it_reads_the_same(read, text):
     ],
 )
 def test_a_bad_manifest_names_the_line_and_the_cause(read, text, cause):
-    with pytest.raises(ManifestError, match=cause):
+    with pytest.raises(TableError, match=cause):
         read(text)
 
 
@@ -75,7 +76,7 @@ def test_unknown_values_may_be_written_as_r_and_pandas_write_them(read):
 
 
 def test_another_encoding_is_named(read):
-    with pytest.raises(ManifestError, match="CSV UTF-8"):
+    with pytest.raises(TableError, match="CSV UTF-8"):
         read(CLEAN, "cp1252")
 
 
@@ -93,5 +94,5 @@ def test_a_mask_in_another_encoding_is_refused(read, tmp_path, values, size, cau
     mask = np.full((20, 20), values[0], np.uint8)
     mask[5:15, 5:15], mask[8:12, 8:12] = values[1:]
     cv2.imwrite(str(tmp_path / "mask.png"), mask)
-    with pytest.raises(ManifestError, match=cause):
+    with pytest.raises(TableError, match=cause):
         read_mask(entry, size, size)

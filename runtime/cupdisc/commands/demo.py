@@ -12,7 +12,7 @@ from cupdisc.drawing import draw_overlay, encode
 from cupdisc.files import write_atomically
 from cupdisc.folders import OVERLAY_SUFFIX
 from cupdisc.photo import SAMPLE
-from cupdisc.rows import FORMATS
+from cupdisc.rows import FORMATS, RowText
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -25,10 +25,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     result, seen = options.open_screener(arguments).screen_and_keep(SAMPLE)
-    FORMATS[arguments.format](sys.stdout)(replace(result, file=SAMPLE.name))
+    text = RowText(arguments.format)
+    sys.stdout.buffer.write(text.header + text.row(replace(result, file=SAMPLE.name)))
+    sys.stdout.buffer.flush()
     if result.status != "measured" or seen is None:
         return int(result.status == "error")
-    picture = encode(draw_overlay(seen.photo, seen.measurement, result.grading), ".jpg")
+    picture = encode(draw_overlay(seen.photo, result), ".jpg")
     for number in itertools.count(1):
         path = arguments.overlay / f"cupdisc-demo{f'-{number}' * (number > 1)}{OVERLAY_SUFFIX}"
         if not path.exists() or path.read_bytes() == picture:

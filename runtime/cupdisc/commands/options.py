@@ -10,6 +10,7 @@ from cupdisc.devices import DEVICES
 from cupdisc.errors import CupdiscError
 from cupdisc.eye import ORIENTATIONS
 from cupdisc.parallel import core_count
+from cupdisc.rows import EXTENSIONS, FORMATS
 from cupdisc.screener import Screener
 
 
@@ -28,6 +29,23 @@ def name(text: str) -> str:
 def require_new_png(path: Path) -> None:
     if path.suffix.lower() != ".png" or path.exists():
         raise CupdiscError(f"{path} must be a new file whose name ends in .png")
+
+
+def add_output(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--format", choices=FORMATS, help="default: table, or by --output's extension"
+    )
+    parser.add_argument(
+        "--output", type=Path, metavar="FILE", help="write the results here: .csv, .jsonl or .txt"
+    )
+
+
+def format_of(arguments: argparse.Namespace) -> str:
+    if arguments.format or not arguments.output:
+        return str(arguments.format or "table")
+    if (suffix := arguments.output.suffix.lower()) not in EXTENSIONS:
+        raise CupdiscError(f"give --format, or end --output with one of {', '.join(EXTENSIONS)}")
+    return EXTENSIONS[suffix]
 
 
 def add_model(parser: argparse.ArgumentParser) -> None:

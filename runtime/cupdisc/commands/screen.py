@@ -1,41 +1,54 @@
 """Measure the disc and the cup in photos."""
 
 import argparse
+import itertools
 import logging
 import sys
-from collections import Counter
+import tempfile
 from collections.abc import Iterable
+from contextlib import ExitStack
 from pathlib import Path
 
 from cupdisc.commands import options
-from cupdisc.drawing import draw_mask, draw_overlay, encode
 from cupdisc.errors import CupdiscError
 from cupdisc.eye import EYES
 from cupdisc.files import write_atomically
-from cupdisc.folders import MASK_SUFFIX, OVERLAY_SUFFIX, find_photos, picture_paths
-from cupdisc.outputs import refuse_to_replace, row_writer
+from cupdisc.folders import find_photos
+from cupdisc.outputs import Pictures, byte_sink, refuse_to_replace
 from cupdisc.parallel import map_in_order
+from cupdisc.people import Subject, read_people
+from cupdisc.report.cards import card
+from cupdisc.report.page import Report
 from cupdisc.result import Result
-from cupdisc.rows import EXTENSIONS, FORMATS
+from cupdisc.resuming import Progress, find_progress
+from cupdisc.rows import RowText
+
+NOBODY = Subject("", None)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "photos", nargs="+", metavar="PHOTO|FOLDER", help="folders are searched at any depth"
     )
-    parser.add_argument(
-        "--format", choices=FORMATS, help="default: table, or by --output's extension"
+    options.add_output(parser)
+    earlier = parser.add_mutually_exclusive_group()
+    earlier.add_argument(
+        "--resume", action="store_true", help="go on with a stopped run's --output"
     )
-    parser.add_argument(
-        "--output", type=Path, metavar="FILE", help="write the results here: .csv, .jsonl or .txt"
-    )
+    earlier.add_argument("--overwrite", action="store_true", help="replace an earlier run's output")
     parser.add_argument(
         "--overlay", type=Path, metavar="DIR", help="draw each measured photo's outlines"
     )
     parser.add_argument(
         "--masks", type=Path, metavar="DIR", help="write masks: 0 background, 1 rim, 2 cup"
     )
-    parser.add_argument("--overwrite", action="store_true", help="replace an earlier run's output")
+    parser.add_argument("--report", type=Path, metavar="FILE", help="write one HTML page of it all")
+    parser.add_argument(
+        "--people",
+        type=Path,
+        metavar="TABLE",
+        help="columns image, person and optionally eye: the report then shows asymmetry",
+    )
     parser.add_argument(
         "--eye", type=str.lower, choices=EYES, help="default: from the DICOM file, or the photo"
     )
@@ -44,53 +57,68 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    format_name = _format(arguments.format, arguments.output)
+    format_name, output = options.format_of(arguments), arguments.output
+    if arguments.resume and (not output or format_name == "table"):
+        raise CupdiscError("--resume needs an --output in CSV or JSON Lines")
     photos = find_photos(arguments.photos)
     if not photos:
         raise CupdiscError(f"no photos in {', '.join(arguments.photos)}")
-    overlays = picture_paths(photos, arguments.overlay, OVERLAY_SUFFIX) if arguments.overlay else {}
-    masks = picture_paths(photos, arguments.masks, MASK_SUFFIX) if arguments.masks else {}
-    outputs = [*{*overlays.values(), *masks.values()}, *filter(None, [arguments.output])]
-    refuse_to_replace(outputs, photos, arguments.overwrite)
+    people = read_people(arguments.people, photos) if arguments.people else {}
+    pictures = Pictures(photos, arguments.overlay, arguments.masks)
+    resuming = arguments.resume and output.is_file()
+    refuse_to_replace(
+        itertools.chain(filter(None, (output, arguments.report)), pictures.paths()),
+        [*photos, *filter(None, [arguments.people])],
+        arguments.overwrite or resuming,
+    )
     screener = options.open_screener(arguments)
 
-    def screen(photo: str) -> Result:
-        result, seen = screener.screen_and_keep(photo, eye=arguments.eye)
-        if result.status != "measured" or seen is None:
-            for stale in filter(None, (overlays.get(photo), masks.get(photo))):
-                stale.unlink(missing_ok=True)  # under --overwrite, it would pass for this run's
-            return result
-        found = seen.measurement
-        if overlays:
-            write_atomically(
-                overlays[photo], encode(draw_overlay(seen.photo, found, result.grading), ".jpg")
-            )
-        if masks:
-            mask = draw_mask(found.disc, found.cup, seen.photo.width, seen.photo.height)
-            write_atomically(masks[photo], encode(mask, ".png"))
-        return result
+    def screen(photo: str, draw: bool = True) -> tuple[Result, str]:
+        subject = people.get(photo, NOBODY)
+        result, seen = screener.screen_and_keep(photo, eye=subject.eye or arguments.eye)
+        if draw:
+            pictures.write(photo, result, seen)
+        return result, card(result, seen, subject.person) if arguments.report else ""
 
-    results: Iterable[Result] = map_in_order(screen, photos, min(arguments.threads, len(photos)))
-    counts: Counter[str] = Counter()
-    with row_writer(arguments.output, format_name) as write:
-        rows_show = not arguments.output and sys.stdout.isatty()
-        if len(photos) > 1 and sys.stderr.isatty() and not rows_show:
-            from tqdm import tqdm
-
-            results = tqdm(results, total=len(photos), unit="photo", leave=False)
-        for result in results:
-            write(result)
-            counts[result.status] += 1
-    if len(photos) > 1:
-        logging.getLogger("cupdisc").info(
-            ", ".join(f"{number} {status}" for status, number in counts.items())
+    progress = Progress()
+    if resuming:
+        about = {"model": screener.model, "grading": screener.grading}
+        progress = find_progress(
+            output, format_name, photos, about, lambda photo: screen(photo, False)[0]
         )
-    return 1 if counts["error"] else 0
+    done, text = progress.rows, RowText(format_name)
+    first = 0 if arguments.report else done  # a report needs every photo's picture again
+    screened = map_in_order(screen, photos[first:], min(arguments.threads, len(photos)))
+    with ExitStack() as stack:
+        report = None
+        if arguments.report:
+            arguments.report.parent.mkdir(parents=True, exist_ok=True)
+            spool = stack.enter_context(tempfile.TemporaryFile(dir=arguments.report.parent))
+            report = Report(spool, screener.model, screener.grading)
+        send = stack.enter_context(byte_sink(output, progress.size))
+        send(b"" if progress.size else text.header)
+        for index, (result, drawn) in enumerate(
+            _with_bar(screened, len(photos) - first, output), first
+        ):
+            if index >= done:
+                send(text.row(result))
+                progress.counts[result.status] += 1
+            if report:
+                report.add(result, drawn, people.get(photos[index], NOBODY).person)
+        if report:
+            write_atomically(arguments.report, report.pieces())
+    if len(photos) > 1:
+        counts = ", ".join(f"{number} {status}" for status, number in progress.counts.items())
+        logging.getLogger("cupdisc").info(counts)
+    return 1 if progress.counts["error"] else 0
 
 
-def _format(chosen: str | None, output: Path | None) -> str:
-    if chosen or not output:
-        return chosen or "table"
-    if output.suffix.lower() not in EXTENSIONS:
-        raise CupdiscError(f"give --format, or end --output with one of {', '.join(EXTENSIONS)}")
-    return EXTENSIONS[output.suffix.lower()]
+def _with_bar(
+    screened: Iterable[tuple[Result, str]], total: int, output: Path | None
+) -> Iterable[tuple[Result, str]]:
+    rows_show = not output and sys.stdout.isatty()
+    if total < 2 or rows_show or not sys.stderr.isatty():
+        return screened
+    from tqdm import tqdm
+
+    return tqdm(screened, total=total, unit="photo", leave=False)

@@ -24,8 +24,8 @@ class FrameFeed:
         pixels: Any = frame.pixels
         on_host = isinstance(pixels, np.ndarray)
         interface = pixels.__array_interface__ if on_host else pixels.__cuda_array_interface__
-        rows, columns, _ = shape = interface["shape"]
-        pitches = interface.get("strides") or (3 * columns, 3, 1)
+        rows, columns, channels = shape = interface["shape"]
+        pitches = interface.get("strides") or (channels * columns, channels, 1)
         address = device_address(interface["data"][0])
         if not on_host:
             self._wait_for_producer(interface)

@@ -12,12 +12,13 @@ from cupdisc.backend import Backend
 from cupdisc.bundle import Bundle
 from cupdisc.cpu import CpuBackend
 from cupdisc.drawing import draw_mask
+from cupdisc.errors import TableError
 from cupdisc.examination import examine, findings
 from cupdisc.eye import Orientation
 from cupdisc.parallel import map_in_order
 from cupdisc.sampling import Pixels
 from cupdisc_train.data.examples import disc_of
-from cupdisc_train.data.manifest import Entry, ManifestError, read_entry_photo, read_mask
+from cupdisc_train.data.manifest import Entry, read_entry_photo, read_mask
 from cupdisc_train.evaluation import metrics
 from cupdisc_train.evaluation.protocol import AsPublished
 
@@ -59,7 +60,7 @@ def evaluate(
     unknown = {entry.grading for entry in entries if entry.has_cup} - set(bundle.gradings)
     if unknown and grading is None:
         known = ", ".join(bundle.gradings)
-        raise ManifestError(
+        raise TableError(
             f"the bundle has no grading {min(unknown)!r}: give --grading, one of {known}"
         )
 
@@ -69,7 +70,7 @@ def evaluate(
         drawn = read_mask(entry, photo.width, photo.height) if entry.mask else None
         if as_published:
             if drawn is None:
-                raise ManifestError(f"{entry.name} has no mask, and so no centre to give")
+                raise TableError(f"{entry.name} has no mask, and so no centre to give")
             assert isinstance(backend, CpuBackend)
             reader = AsPublished(backend, bundle, disc_of(drawn))
         seen = examine(photo, reader, bundle, bundle.choose_grading(grading or own))

@@ -46,11 +46,11 @@ def try_photo(entry: Entry, screener: Screener) -> dict[tuple[str, int], Trial]:
     expert = experts(entry, drawn)["expert"]
     pixels, disc = reduced(photo, disc_of(drawn))
     rng = np.random.default_rng(zlib.crc32(entry.name.encode()))
-    trials = {CLEAN: trial_of(screener.screen(pixels, bgr=False), expert)}
+    trials = {CLEAN: trial_of(screener.screen(pixels, layout="rgb"), expert)}
     for name, dial in DIALS.items():
         for step in range(len(dial.levels)):
             spoiled = dial.turn(pixels, disc, step, rng)
-            trials[name, step] = trial_of(screener.screen(spoiled, bgr=False), expert)
+            trials[name, step] = trial_of(screener.screen(spoiled, layout="rgb"), expert)
     return trials
 
 

@@ -50,7 +50,7 @@ def observe(entry: Entry, backend: Backend, bundle: Bundle, unseen: bool) -> lis
         if not looks[0].retake:
             dial, step = dials[rng.integers(len(dials))], int(rng.integers(4))
             spoiled = dial.turn(*reduced(photo, looks[0].readings.disc), step, rng)
-            looks.append(examine(read_photo(spoiled, bgr=False), backend, bundle, grading))
+            looks.append(examine(read_photo(spoiled, layout="rgb"), backend, bundle, grading))
     return [
         Observation(
             entry,

@@ -1,0 +1,1 @@
+"""`screen --report`: one HTML page that needs nothing else."""
