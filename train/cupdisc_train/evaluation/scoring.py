@@ -81,7 +81,7 @@ def evaluate(
     scored = list(tqdm(scoring, total=len(entries), unit="photo", leave=False, disable=None))
     retakes = Counter(photo.retake.partition(":")[0] for photo in scored if photo.retake)
     overlaps = (photo.values.get("disc_dice") for photo in scored if not photo.retake)
-    astray = sum(dice is not None and dice < 0.5 for dice in overlaps)
+    astray = sum(1 for dice in overlaps if dice is not None and dice < 0.5)
     gradings = sorted({photo.grading for photo in scored})
     return Report(
         len(scored), gradings, dict(retakes), astray, figures([photo.values for photo in scored])
