@@ -2,6 +2,7 @@
 
 import logging
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
 
 from cupdisc import bundle as bundles
@@ -14,38 +15,53 @@ log = logging.getLogger("cupdisc")
 
 
 def start_bundle(
-    folder: Path, sources: dict[NetworkName, Source], title: str, grading: str | None
+    folder: Path,
+    sources: dict[NetworkName, Source],
+    parent: Bundle | None,
+    title: str,
+    grading: str | None,
 ) -> tuple[Bundle, CpuBackend]:
-    """A bundle that so far holds only the default networks it borrows, and its float pipeline."""
+    """A bundle that so far holds only the networks it borrows, and its float pipeline."""
     folder.mkdir()
     networks: dict[NetworkName, Network] = {}
     reference: dict[NetworkName, Infer] = {}
+    descent = [each for source in sources.values() for each in source.descends_from]
+    if parent:
+        log.info("this bundle descends from %s, and has its terms too", parent.identity)
+        descent += [parent.identity, *parent.description.descends_from]
     for name in NETWORKS:
         if source := sources.get(name):
             networks[name], reference[name] = source.description, source.graph.infer
             continue
-        default = bundles.open_bundle()
-        log.info("%s comes from the default bundle, and brings its research-only terms", name)
-        networks[name], reference[name] = (
-            default.description.networks[name],
-            open_graph(default.graph(name, "fp32")),
-        )
+        assert parent
+        networks[name] = parent.description.networks[name]
+        reference[name] = open_graph(parent.graph(name, "fp32"))
         for file in (
             bundles.weights_file(name),
             *(bundles.graph_file(name, form) for form in networks[name].forms),
         ):
-            shutil.copyfile(default.checked(file), folder / file)
+            shutil.copyfile(parent.checked(file), folder / file)
     gradings = networks["san"].gradings
     if "csar" in sources and not set(gradings) & set(networks["csar"].gradings):
         raise CupdiscError(
             f"CSAR knows none of SAN's gradings ({', '.join(gradings)}): train both on one set"
         )
-    if not grading and len(gradings) > 1 and "refuge" not in gradings:
-        raise CupdiscError(f"give the default --grading, one of {', '.join(gradings)}")
-    grading = grading or ("refuge" if "refuge" in gradings else gradings[0])
-    draft = Bundle(
-        folder,
-        Description(bundles.FORMAT, title, grading.lower(), bundles.Thresholds(), networks),
+    description = Description(
+        bundles.FORMAT,
+        title,
+        default_grading(gradings, grading),
+        bundles.Thresholds(),
+        networks,
+        descends_from=tuple(dict.fromkeys(descent)),
     )
-    draft.choose_grading(grading)
-    return draft, CpuBackend({name: draft.view(name) for name in NETWORKS}, reference)
+    views = {name: network.view for name, network in networks.items()}
+    return Bundle(folder, description), CpuBackend(views, reference)
+
+
+def default_grading(gradings: Sequence[str], chosen: str | None) -> str:
+    if not gradings:
+        raise CupdiscError("the manifests have no training photo that is graded 'disc+cup'")
+    grading = (chosen or (gradings[0] if len(gradings) == 1 else "refuge")).lower()
+    if grading not in gradings:
+        raise CupdiscError(f"give the default --grading, one of {', '.join(gradings)}")
+    return grading

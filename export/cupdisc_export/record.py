@@ -1,7 +1,7 @@
 """A calibration on disk, from which the same bundle can be made again."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
 
@@ -23,10 +23,11 @@ class Calibration:
 
 @dataclass(frozen=True)
 class Fitting:
-    """`key` hashes all the weights and the training photos' names."""
+    """`key` hashes the weights and the training photos' names. `limits` are the gate's changes."""
 
     key: str
     fitted: Fitted
+    limits: dict[str, float] = field(default_factory=dict)
 
 
 Recorded = TypeVar("Recorded", Calibration, Fitting)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import msgspec
 import torch
 
 from cupdisc.bundle import Network, NetworkName
@@ -22,6 +23,7 @@ class Source:
     description: Network
     validation: float
     weights_sha256: str
+    descends_from: tuple[str, ...]
 
 
 def read_sources(folders: Sequence[Path], verified: bool) -> dict[NetworkName, Source]:
@@ -35,6 +37,8 @@ def read_sources(folders: Sequence[Path], verified: bool) -> dict[NetworkName, S
                 raise CupdiscError(f"two of the runs hold a {name} network; give one")
             output = graph.module(torch.zeros(1, 3, graph.view.rows, graph.view.columns))
             gradings = record.gradings if name in ("san", "csar") else ()
+            settings = msgspec.json.decode(msgspec.json.encode(record.recipe.network))
+            settings.pop("pretrained", None)  # it may be a path on this machine
             description = Network(
                 graph.view,
                 tuple(output.shape),
@@ -43,12 +47,8 @@ def read_sources(folders: Sequence[Path], verified: bool) -> dict[NetworkName, S
                 graph.quantised,
                 verified,
                 graph.crop,
+                settings,
             )
-            sources[name] = Source(
-                folder,
-                graph,
-                description,
-                record.recipe.validation * (not record.recipe.fold),
-                digest,
-            )
+            unseen = 0.0 if record.recipe.fold else record.recipe.validation
+            sources[name] = Source(folder, graph, description, unseen, digest, record.ancestors)
     return sources

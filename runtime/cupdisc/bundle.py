@@ -6,7 +6,7 @@ import os
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Literal, get_args
+from typing import Annotated, Any, Literal, get_args
 
 import msgspec
 
@@ -35,6 +35,7 @@ class Network:
 
     A network that is not `quantised` has no INT8 files, and runs in float when INT8 is asked for.
     `crop` is the fixed side in pixels, if any, that it was trained on: see `evaluate --protocol`.
+    `settings` is its recipe's `network` table, from which `adapt` builds it again.
     """
 
     view: View
@@ -44,6 +45,7 @@ class Network:
     quantised: bool
     verified: bool
     crop: int | None = None
+    settings: dict[str, Any] = field(default_factory=dict)
 
     def form_for(self, form: Form) -> Form:
         in_float: dict[Form, Form] = {"int8": "fp32", "int8-qdq": "fp16"}
@@ -85,6 +87,7 @@ class Description:
     default_grading: str
     thresholds: Thresholds
     networks: dict[NetworkName, Network]
+    descends_from: tuple[str, ...] = ()
     fitted: Fitted = field(default_factory=Fitted)
     validation: dict[str, float] = field(default_factory=dict)
     sha256: dict[str, str] = field(default_factory=dict)

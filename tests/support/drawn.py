@@ -10,13 +10,13 @@ from cupdisc.photo import SAMPLE
 HEADER = "image,mask,graded,grading,split,eye,glaucoma,vcdr"
 
 
-def write_set(folder, photos=14):
-    """Its outlines are placed by rule, for plumbing only: cups of 0.3 to 0.6 in a fixed disc."""
+def write_set(folder, photos=14, ratios=(0.3, 0.6)):
+    """Its outlines are placed by rule, for plumbing only: cups of `ratios` in a fixed disc."""
     folder.mkdir(parents=True)
     pixels = cv2.resize(cv2.imread(str(SAMPLE)), (470, 470), interpolation=cv2.INTER_AREA)
     rows = [HEADER]
     for index in range(photos):
-        ratio, has_cup = 0.3 + 0.3 * index / photos, index % 5 != 4
+        ratio, has_cup = np.interp(index, (0, photos), ratios), index % 5 != 4
         mask = draw_mask(
             Ellipse(75, 215, 70, 64, 90), Ellipse(77, 215, 70 * ratio, 60 * ratio, 90), 470, 470
         )

@@ -11,16 +11,21 @@ from PIL import Image
 from cupdisc.bundle import open_bundle
 from cupdisc.cli import main
 from cupdisc.fitted import CUES, SIGNS, Fitted
+from cupdisc.quality import Quality
 from cupdisc_train.data.manifest import Entry, read_manifest
 from cupdisc_train.evaluation.dials import DIALS
-from cupdisc_train.fitting import models
+from cupdisc_train.fitting import gate, models
 from cupdisc_train.fitting.observations import Observation
 from cupdisc_train.recipe import read_recipe
+
+GOOD = Quality(0.8, 0.2, 0.02, 0.1, 0.05, 0, 0, 0, 0, 0.5)
 
 
 def observation(dataset="a", glaucoma=None, **fields):
     entry = Entry(f"{dataset}/x", Path(), None, True, dataset, "train", None, glaucoma, None)
-    blank = Observation(entry, True, None, None, np.eye(SIGNS)[0], np.zeros(3), np.zeros(CUES))
+    blank = Observation(
+        entry, True, None, None, np.eye(SIGNS)[0], np.zeros(3), np.zeros(CUES), GOOD
+    )
     return replace(blank, **fields)
 
 
@@ -89,7 +94,7 @@ def test_export_calibrates_on_what_each_fold_did_not_see(
     assert main(["export", *map(str, words)]) == 0
     assert sum(entry.has_cup and entry.split == "train" for entry in read_manifest(manifest)) == 9
     fitted = open_bundle(tmp_path / "bundle").description.fitted
-    assert (list(fitted.interval.factors), fitted.risk) == (["refuge"], None)
+    assert list(fitted.interval.factors) == ["refuge"]
     assert fitted.side == open_bundle().description.fitted.side
 
 
@@ -107,3 +112,33 @@ def test_stress_tries_every_step_of_every_fault(manifest, tmp_path, capsys):
         assert not dial.reasons or steps[name, dial.levels[-1]]["measured"] == 0, name
     assert steps["not a fundus", 1]["right_reason"] == 1
     assert Image.open(tmp_path / "plot.png").width > 500
+
+
+@pytest.mark.parametrize(
+    ("count", "focus", "miss", "limits"),
+    [
+        (15, 0.033, 0.04, {"min_focus": 0.03}),
+        (15, 0.005, 0.04, {"min_focus": 0.02}),
+        (15, 0.033, 0.08, {}),
+        (2, 0.033, 0.04, {}),
+    ],
+)
+def test_a_limit_moves_only_for_a_cameras_usual_photos_that_measure_well(
+    count, focus, miss, limits
+):
+    soft = observation(miss=miss, quality=replace(GOOD, focus=focus), retake=True)
+    seen = [observation(miss=0.04)] * 30 + [soft] * count
+    assert gate.fit_gate(seen) == limits
+    assert len(gate.measured(seen, limits)) == 30 + count * (focus >= limits.get("min_focus", 1))
+
+
+def test_a_risk_carried_over_scores_the_same_eyes_alike():
+    risk, ratios = open_bundle().description.fitted.risk, np.linspace(0.3, 0.8, 30)
+
+    def seen(ratio, reading):
+        return observation(str(ratio), markers=np.array([reading, reading, (1 - reading) / 2]))
+
+    before, after = [seen(r, r) for r in ratios], [seen(r, 0.9 * r + 0.15) for r in ratios]
+    carried = models.carry_over(risk, before, after)
+    scores = [risk.score(each.markers) for each in before]
+    assert [carried.score(each.markers) for each in after] == pytest.approx(scores, abs=0.003)

@@ -32,7 +32,9 @@ CHECKPOINT_SECONDS = 60
 VALIDATIONS = 20
 
 
-def train(recipe: Recipe, manifests: Sequence[Path], folder: Path, team: Team) -> None:
+def train(
+    recipe: Recipe, manifests: Sequence[Path], folder: Path, team: Team, validate: bool = True
+) -> None:
     """Train into `folder`, or go on from the checkpoint there."""
     if recipe.batch % team.size:
         raise CupdiscError(f"a batch of {recipe.batch} cannot be shared by {team.size} processes")
@@ -47,7 +49,7 @@ def train(recipe: Recipe, manifests: Sequence[Path], folder: Path, team: Team) -
         curves.rewind(folder, learner.step)
     if learner.step < recipe.steps:
         load = partial(load_example, extent=recipe.network.extent)
-        outlined = [row for row in listed if row.mask]
+        outlined = [row for row in (listed if validate else fitted) if row.mask]
         reading = map_in_order(load, outlined, team.threads)
         examples = list(tqdm(reading, "reading", len(outlined), unit="photo", **_bar(team)))
         drawn = [example for example in examples if example.entry not in held_out]
@@ -76,12 +78,16 @@ def _describe(
     listing = [f"{row.name} {row.grading} {row.has_cup}" for row in listed if row.mask]
     fingerprint = hashlib.sha256("\n".join(listing + teachers.hashes).encode()).hexdigest()
     photos = Counter(entry.dataset for entry in used) | teachers.photos
+    descent = teachers.descent
     if recipe.start:
         earlier = run.read_record(Path(recipe.start))
         if set(earlier.gradings) != gradings:
             raise CupdiscError(f"{recipe.start} has other gradings: {', '.join(earlier.gradings)}")
         photos |= Counter(earlier.photos)
-    return run.Record(recipe, tuple(sorted(gradings)), dict(photos), fingerprint)
+        descent = [*descent, *earlier.ancestors]
+    return run.Record(
+        recipe, tuple(sorted(gradings)), dict(photos), fingerprint, descends_from=tuple(descent)
+    )
 
 
 def _batches(

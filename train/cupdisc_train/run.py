@@ -36,6 +36,14 @@ class Record:
     photos: dict[str, int]
     fingerprint: str
     format: int = 1
+    descends_from: tuple[str, ...] = ()
+
+    @property
+    def ancestors(self) -> tuple[str, ...]:
+        """The published weights that it, its start or its teachers began with."""
+        source = getattr(self.recipe.network, "pretrained", "")
+        name = Path(source).name if source.endswith(".safetensors") else source
+        return (*self.descends_from, *filter(None, [name]))
 
 
 def open_run(folder: Path, record: Record, manifests: Sequence[Path]) -> dict[str, Tensor] | None:
@@ -51,7 +59,7 @@ def open_run(folder: Path, record: Record, manifests: Sequence[Path]) -> dict[st
             )
     elif folder.exists() and any(path.suffix != ".partial" for path in folder.iterdir()):
         raise CupdiscError(f"{folder} is not empty and holds no run; choose a new --out")
-    write_atomically(folder / RECORD, msgspec.json.format(msgspec.json.encode(record)) + b"\n")
+    write_record(folder, record)
     listing = "".join(f"{path.absolute()}\n" for path in manifests)
     write_atomically(folder / MANIFESTS, listing.encode())
     return read_tensors(folder / CHECKPOINT) if (folder / CHECKPOINT).exists() else None
@@ -60,6 +68,10 @@ def open_run(folder: Path, record: Record, manifests: Sequence[Path]) -> dict[st
 def save(folder: Path, checkpoint: dict[str, Tensor], weights: dict[str, Tensor]) -> None:
     write_tensors(folder / CHECKPOINT, checkpoint)
     write_tensors(folder / WEIGHTS, weights)
+
+
+def write_record(folder: Path, record: Record) -> None:
+    write_atomically(folder / RECORD, msgspec.json.format(msgspec.json.encode(record)) + b"\n")
 
 
 def read_record(folder: Path) -> Record:

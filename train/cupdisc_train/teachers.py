@@ -38,10 +38,12 @@ class Teachers:
         self.locator: CpuBackend | None = None
         self.photos: Counter[str] = Counter()
         self.hashes: list[str] = []
+        self.descent: list[str] = []
         self._graphs: dict[str, list[tuple[Graph, tuple[str, ...]]]] = {"san": [], "csar": []}
         for folder in map(Path, student.teachers):
             record = run.read_record(folder)
             graphs, recipe = run.deployable_graphs(folder, record), record.recipe
+            self.descent += record.ancestors
             self.photos |= Counter(record.photos)
             self.hashes.append(hashlib.sha256((folder / run.WEIGHTS).read_bytes()).hexdigest())
             if student.validation and (recipe.validation, recipe.fold) != (

@@ -50,9 +50,10 @@ def run(arguments: argparse.Namespace) -> int:
         entries,
         screener.backend,
         screener.bundle,
-        arguments.grading,
-        arguments.threads,
-        as_published,
+        grading=arguments.grading,
+        workers=arguments.threads,
+        as_published=as_published,
+        orientation=arguments.orientation,
     )
     if arguments.format == "json":
         about = {"model": screener.model, "split": arguments.split, "protocol": arguments.protocol}

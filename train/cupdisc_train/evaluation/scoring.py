@@ -41,13 +41,25 @@ class Report:
 
 
 @dataclass(frozen=True)
-class _Scored:
+class Scored:
     grading: str
     retake: str | None
     values: Values
 
 
-def evaluate(
+def evaluate(entries: Sequence[Entry], backend: Backend, bundle: Bundle, **options: Any) -> Report:
+    """`options` are those of `score_photos`."""
+    scored = score_photos(entries, backend, bundle, **options)
+    retakes = Counter(photo.retake.partition(":")[0] for photo in scored if photo.retake)
+    overlaps = (photo.values.get("disc_dice") for photo in scored if not photo.retake)
+    astray = sum(1 for dice in overlaps if dice is not None and dice < 0.5)
+    gradings = sorted({photo.grading for photo in scored})
+    return Report(
+        len(scored), gradings, dict(retakes), astray, figures([photo.values for photo in scored])
+    )
+
+
+def score_photos(
     entries: Sequence[Entry],
     backend: Backend,
     bundle: Bundle,
@@ -55,7 +67,7 @@ def evaluate(
     workers: int = 1,
     as_published: bool = False,
     orientation: Orientation = "upright",
-) -> Report:
+) -> list[Scored]:
     """With no `grading`, a photo whose cup was outlined is read in that outline's own."""
     unknown = {entry.grading for entry in entries if entry.has_cup} - set(bundle.gradings)
     if unknown and grading is None:
@@ -64,7 +76,7 @@ def evaluate(
             f"the bundle has no grading {min(unknown)!r}: give --grading, one of {known}"
         )
 
-    def score(entry: Entry) -> _Scored:
+    def score(entry: Entry) -> Scored:
         own = entry.grading if entry.grading in bundle.gradings else None
         photo, reader = read_entry_photo(entry), backend
         drawn = read_mask(entry, photo.width, photo.height) if entry.mask else None
@@ -75,17 +87,10 @@ def evaluate(
             reader = AsPublished(backend, bundle, disc_of(drawn))
         seen = examine(photo, reader, bundle, bundle.choose_grading(grading or own))
         reported = findings(seen, bundle, None, orientation)
-        return _Scored(seen.grading, seen.retake, _compare(reported, entry, drawn))
+        return Scored(seen.grading, seen.retake, _compare(reported, entry, drawn))
 
     scoring = map_in_order(score, entries, workers)
-    scored = list(tqdm(scoring, total=len(entries), unit="photo", leave=False, disable=None))
-    retakes = Counter(photo.retake.partition(":")[0] for photo in scored if photo.retake)
-    overlaps = (photo.values.get("disc_dice") for photo in scored if not photo.retake)
-    astray = sum(1 for dice in overlaps if dice is not None and dice < 0.5)
-    gradings = sorted({photo.grading for photo in scored})
-    return Report(
-        len(scored), gradings, dict(retakes), astray, figures([photo.values for photo in scored])
-    )
+    return list(tqdm(scoring, total=len(entries), unit="photo", leave=False, disable=None))
 
 
 def _compare(reported: dict[str, Any], entry: Entry, drawn: Pixels | None) -> Values:

@@ -80,6 +80,24 @@ def fit_risk(seen: Sequence[Observation]) -> Risk | None:
     return Risk(_short(weights), *_short(np.array([bias, scores[order][reached]])))
 
 
+def carry_over(
+    risk: Risk, before: Sequence[Observation], after: Sequence[Observation]
+) -> Risk | None:
+    """`risk` for other networks, shifted and scaled so that the same photos score as they did."""
+    earlier = {each.entry: each.markers for each in before if not each.retake}
+    pairs = [
+        (earlier[each.entry], each.markers)
+        for each in after
+        if each.clean and each.entry in earlier
+    ]
+    if len(pairs) < FEWEST:
+        return None
+    old, new = (np.array(pairs) @ risk.weights).T
+    scale = np.clip(old.std() / (new.std() + 1e-9), 0.5, 2)
+    bias = risk.bias + old.mean() - scale * new.mean()
+    return Risk(_short(scale * np.array(risk.weights)), round(float(bias), 3), risk.refer_from)
+
+
 def fit_side(seen: Sequence[Observation]) -> Side | None:
     """Every photo counts again without its surroundings, so that a crop is read too."""
     known = [each for each in seen if each.eye]

@@ -11,6 +11,7 @@ from cupdisc.bundle import Bundle
 from cupdisc.examination import Examination, examine
 from cupdisc.geometry import Floats
 from cupdisc.photo import read_photo
+from cupdisc.quality import Quality
 from cupdisc.rim import Eye
 from cupdisc_train.data.manifest import Entry, read_entry_photo, read_mask
 from cupdisc_train.evaluation.dials import DIALS, reduced
@@ -22,7 +23,7 @@ FAR_OFF_CENTRE = 3
 
 @dataclass(frozen=True)
 class Observation:
-    """A measured photo. `miss` is its ratio's error, if the networks were not trained on it.
+    """`miss` is the ratio's error, if the networks were not trained on the photo.
 
     `eye` is the manifest's, or model-labelled from where the disc lies.
     """
@@ -34,6 +35,9 @@ class Observation:
     signs: Floats
     markers: Floats
     cues: Floats
+    quality: Quality
+    found: bool = True
+    retake: bool = False
 
 
 def observe(entry: Entry, backend: Backend, bundle: Bundle, unseen: bool) -> list[Observation]:
@@ -60,9 +64,11 @@ def observe(entry: Entry, backend: Backend, bundle: Bundle, unseen: bool) -> lis
             fitted.signs(seen.consensus, seen.quality, seen.readings.presence),
             fitted.markers(seen.consensus),
             eye.cues(seen.readings),
+            seen.quality,
+            seen.readings.presence >= bundle.description.thresholds.min_presence,
+            bool(seen.retake),
         )
         for seen in looks
-        if not seen.retake
     ]
 
 

@@ -3,6 +3,7 @@
 import argparse
 import logging
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import cv2
 
@@ -10,12 +11,15 @@ from cupdisc.commands import options
 from cupdisc.errors import CupdiscError
 from cupdisc_train.data.manifest import read_manifest
 
+if TYPE_CHECKING:
+    from cupdisc_export.assemble import Settings
+
 EXTRA = "export"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("runs", type=Path, nargs="+", metavar="RUN")
-    parser.add_argument("--out", type=Path, required=True, metavar="BUNDLE", help="a new folder")
+    add_bundle_options(parser)
     parser.add_argument(
         "--data",
         type=Path,
@@ -23,12 +27,26 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="MANIFEST",
         help="default: those that the runs trained on",
     )
+    add_calibration_options(parser)
+    options.add_threads(parser)
+
+
+def add_bundle_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--out", type=Path, required=True, metavar="BUNDLE", help="a new folder")
     parser.add_argument(
         "--name",
         type=options.name,
         default="custom",
         help="starts each result's `model` (default: custom)",
     )
+    parser.add_argument(
+        "--unverified",
+        action="store_true",
+        help="let a barely trained run through, and mark the bundle and its rows",
+    )
+
+
+def add_calibration_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--grading", metavar="NAME", help="the bundle's default grading")
     parser.add_argument(
         "--photos",
@@ -40,20 +58,26 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--calibration",
         type=Path,
         metavar="DIR",
-        help="record the INT8 ranges here, and reuse any that still fit",
+        help="record what is calibrated and fitted here, and reuse what still fits",
     )
-    parser.add_argument(
-        "--unverified",
-        action="store_true",
-        help="let a barely trained run through, and mark the bundle and its rows",
-    )
-    options.add_threads(parser)
+
+
+def settings_of(arguments: argparse.Namespace) -> "Settings":
+    """Export runs a photo a thread, so PyTorch and OpenCV are set to one each."""
+    import torch
+
+    from cupdisc_export.assemble import Settings
+
+    torch.set_num_threads(1)
+    cv2.setNumThreads(1)
+    given = vars(arguments)
+    return Settings(**{name: given[name] for name in Settings.__annotations__ if name in given})
 
 
 def run(arguments: argparse.Namespace) -> int:
-    import torch
+    settings = settings_of(arguments)
 
-    from cupdisc_export.assemble import Settings, export
+    from cupdisc_export.assemble import export
     from cupdisc_train.run import read_manifest_paths
 
     manifests = arguments.data or [
@@ -64,16 +88,6 @@ def run(arguments: argparse.Namespace) -> int:
             "found no run that names its manifests: check the folders, or give --data"
         )
     entries = [entry for path in dict.fromkeys(manifests) for entry in read_manifest(path)]
-    torch.set_num_threads(1)
-    cv2.setNumThreads(1)
-    settings = Settings(
-        arguments.name,
-        arguments.grading,
-        arguments.photos,
-        arguments.calibration,
-        arguments.unverified,
-        arguments.threads,
-    )
     bundle = export(arguments.runs, entries, arguments.out, settings)
     logging.getLogger("cupdisc").info("%s is in %s", bundle.identity, arguments.out)
     return 0

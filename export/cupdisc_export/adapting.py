@@ -1,0 +1,137 @@
+"""Fitting a bundle to another camera or grading: recover, fine-tune, export, compare."""
+
+import logging
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from cupdisc.bundle import Bundle, NetworkName
+from cupdisc.cpu import CpuBackend
+from cupdisc.errors import CupdiscError
+from cupdisc.parallel import map_in_order
+from cupdisc_export.assemble import Settings, export, require_empty
+from cupdisc_export.folds import fold_backends, fold_folders
+from cupdisc_export.recovery import recover, task_of
+from cupdisc_train import run
+from cupdisc_train.data.examples import load_example
+from cupdisc_train.data.manifest import Entry, read_manifest
+from cupdisc_train.evaluation.metrics import Estimate
+from cupdisc_train.evaluation.scoring import figures, score_photos
+from cupdisc_train.loop import train
+from cupdisc_train.recipe import Recipe
+from cupdisc_train.team import Team
+from cupdisc_train.tensors import write_tensors
+
+FEWEST, FOLDS = 20, 3
+SCHEDULES: dict[NetworkName, tuple[int, int, float]] = {
+    "san": (120, 6, 8e-4),
+    "csar": (70, 16, 5e-4),
+}
+"""Steps, batch and learning rate for 50 photos. Four times the photos get twice the steps."""
+
+log = logging.getLogger("cupdisc")
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """`before` is in `nearest`, the parent's best grading. `after` is cross-validated."""
+
+    bundle: Bundle
+    nearest: str
+    before: dict[str, Estimate]
+    after: dict[str, Estimate]
+
+    @property
+    def helped(self) -> bool:
+        """By more than chance would, in the cup or the ratio; and with no harm to the other."""
+        dice, error = (
+            self.after[key].value - self.before[key].value for key in ("cup_dice", "vcdr_mae")
+        )
+        return (dice > 0.005 or error < -0.003) and dice > -0.005 and error < 0.003
+
+
+def adapt(
+    manifest: Path, out: Path, parent: Bundle, settings: Settings, steps: int | None
+) -> Comparison:
+    require_empty(out)
+    entries = [entry for entry in read_manifest(manifest) if entry.split == "train"]
+    graded = [entry for entry in entries if entry.has_cup]
+    gradings = sorted({entry.grading for entry in graded})
+    if len(graded) < FEWEST or len(gradings) > 1:
+        raise CupdiscError(
+            f"adapt needs {FEWEST} or more training photos with cups, all of one grading; "
+            f"{manifest} has {len(graded)}, of {', '.join(gradings) or 'none'}"
+        )
+    (grading,), threads, backend = gradings, settings.threads, CpuBackend.load(parent, "int8")
+    before = {
+        name: figures(
+            [each.values for each in score_photos(graded, backend, parent, name, threads)], 1
+        )
+        for name in parent.gradings
+    }
+    nearest = max(before, key=lambda name: before[name]["cup_dice"].value)
+    log.info("fine-tuning on %d photos, from the %s grading", len(graded), nearest)
+    with tempfile.TemporaryDirectory() as scratch:
+        runs = {name: Path(scratch, name) for name in SCHEDULES}
+        recipes = {name: _recipe(parent, name, nearest, graded, runs[name], steps) for name in runs}
+        jobs = {runs[name]: recipe for name, recipe in recipes.items()} | {
+            Path(scratch, f"{name}-{fold}"): recipe.for_fold(fold, FOLDS, -(-recipe.steps * 2 // 3))
+            for name, recipe in recipes.items()
+            for fold in range(FOLDS)
+        }
+        team = Team(torch.device("cpu"))  # fits side by side use the cores better than threads do
+        list(
+            map_in_order(
+                lambda job: train(jobs[job], [manifest], job, team, validate=False), jobs, threads
+            )
+        )
+        for name, folder in runs.items():
+            (folder / run.FOLDS).mkdir()
+            for fold in range(FOLDS):
+                Path(scratch, f"{name}-{fold}").rename(folder / run.FOLDS / str(fold))
+        bundle = export(
+            list(runs.values()), entries, out, replace(settings, grading=grading), parent
+        )
+        folds = fold_backends(fold_folders(runs), graded, CpuBackend.load(bundle, "fp32"), bundle)
+        after = [
+            each.values
+            for unseen, fold in folds
+            for each in score_photos(unseen, fold, bundle, grading, threads)
+        ]
+    return Comparison(bundle, nearest, before[nearest], figures(after, 1))
+
+
+def _recipe(
+    parent: Bundle,
+    name: NetworkName,
+    nearest: str,
+    graded: Sequence[Entry],
+    folder: Path,
+    steps: int | None,
+) -> Recipe:
+    """A recipe that starts from the parent's network, which is written as a run beside `folder`."""
+    task, (usual, batch, rate), grading = (
+        task_of(parent, name),
+        SCHEDULES[name],
+        (graded[0].grading,),
+    )
+    rng, start = np.random.default_rng(0), folder.with_suffix(".start")
+    examples = [load_example(entry, task.extent) for entry in graded[:: -(-len(graded) // 32)]]
+    views = np.stack([task.sample(example, grading, rng, True)["view"] for example in examples])
+    recipe = Recipe(
+        task,
+        steps or round(usual * max(1, len(graded) / 50) ** 0.5),
+        batch,
+        learning_rate=rate,
+        backbone_learning_rate=rate / 3,
+        validation=0.0,
+        start=str(start),
+    )
+    write_tensors(start / run.WEIGHTS, recover(parent, name, nearest, torch.from_numpy(views)))
+    trained_on = parent.description.networks[name].trained_on
+    run.write_record(start, run.Record(recipe, grading, trained_on, parent.identity))
+    return recipe

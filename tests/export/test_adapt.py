@@ -1,0 +1,83 @@
+import numpy as np
+import pytest
+import torch
+
+from cupdisc import Screener
+from cupdisc.bundle import open_bundle
+from cupdisc.cli import main
+from cupdisc.cpu import open_graph
+from cupdisc.photo import read_photo
+from cupdisc.sampling import views_around
+from cupdisc_export.adapting import Comparison
+from cupdisc_export.recovery import recover, task_of
+from cupdisc_train.evaluation.metrics import Estimate
+from support.drawn import write_set
+
+
+def cli(*arguments):
+    return main([*map(str, arguments)])
+
+
+@pytest.mark.parametrize("name", ["san", "csar"])
+def test_the_recovered_network_is_the_bundles_also_while_it_trains(screener, retina, name):
+    bundle, frame = open_bundle(), read_photo(retina).frame
+    _, disc = screener.backend.locate(frame)
+    circles = [disc.inner(shift, 0, 1) for shift in (0, 0.1, -0.1, 0.05)]
+    views = np.stack([views_around(frame, circle, [bundle.view(name)])[0] for circle in circles])
+    network = task_of(bundle, name).build(1)
+    network.load_state_dict(recover(bundle, name, "origa", torch.from_numpy(views)))
+    expected = open_graph(bundle.graph(name, "fp32"))(views[:1])[0, bundle.gradings.index("origa")]
+    for training, tolerance in ((False, 1e-4), (True, 0.02)):
+        found = network.train(training)(torch.from_numpy(views))[0, 0].detach().numpy()
+        assert abs(found - expected).max() < tolerance
+
+
+def test_adapt_learns_a_clinics_way_and_records_its_descent(tmp_path, capsys, retina, clean):
+    manifest = write_set(tmp_path / "clinic", 28, ratios=(0.62, 0.66))
+    manifest.write_text(manifest.read_text().replace("refuge", "ours"))
+    words = [manifest, "--out", tmp_path / "bundle", "--name", "ours", "--unverified"]
+    assert cli("adapt", *words, "--steps", 12) == 0
+    printed = capsys.readouterr().out
+    before, after = next(line for line in printed.splitlines() if "vcdr_mae" in line).split()[1:]
+    assert float(after) < float(before) - 0.02
+    assert "did not help" not in printed
+    result = Screener(tmp_path / "bundle", device="cpu").screen(retina)
+    assert (result.grading, result.eye, result.advice) == ("ours", "left", clean.advice)
+    assert result.vcdr_low < result.vcdr == pytest.approx(0.64, abs=0.08)
+    described = open_bundle(tmp_path / "bundle").description
+    assert described.descends_from == (open_bundle().identity, "timm/resnet18.tv_in1k")
+    assert {"clinic", "origa"} <= described.networks["san"].trained_on.keys()
+
+
+def test_too_few_photos_are_refused_at_once(manifest, tmp_path, capsys):
+    assert cli("adapt", manifest, "--out", tmp_path / "bundle") == 2
+    assert "20 or more" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("dice", "error", "helped"), [(0.93, 0.04, True), (0.901, 0.05, False), (0.93, 0.06, False)]
+)
+def test_it_says_when_it_did_not_help(dice, error, helped):
+    def figures(*values):
+        return {
+            key: Estimate(value, 0, 1, 50)
+            for key, value in zip(("cup_dice", "vcdr_mae"), values, strict=True)
+        }
+
+    assert Comparison(None, "a", figures(0.9, 0.05), figures(dice, error)).helped == helped
+
+
+def test_make_builds_a_whole_bundle_without_opening_the_default(manifest, tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("cupdisc.bundle.DEFAULT", tmp_path / "absent")
+        words = ["--out", tmp_path / "own", "--steps", 1, "--no-imagenet", "--unverified"]
+        assert cli("make", manifest, *words, "--photos", 2) == 0
+    own, default = open_bundle(tmp_path / "own").description, open_bundle().description
+    assert own.descends_from == ()
+    assert all(network.trained_on.keys() == {"drawn"} for network in own.networks.values())
+    assert not set(own.sha256.values()) & {
+        value for key, value in default.sha256.items() if "weights" in key
+    }
+    assert own.fitted.side is None
+    assert len(list(tmp_path.glob("own-runs/*/folds/*"))) == 6
+    assert str(tmp_path) not in (tmp_path / "own" / "bundle.json").read_text()
