@@ -45,9 +45,7 @@ def measure(photos: Sequence[str], model: Path | None, precision: str, threads: 
         )
     (cold,) = watch.rows(setup)
     many = [*photos] * 3
-    status = watch.time("many", _python, _CLI, "screen", photos[0], *many, *flags)
-    peak = re.search(r"VmHWM:\s*(\d+) kB", status)
-    assert peak
+    megabytes = watch.time("many", peak_of, "screen", photos[0], *many, *flags)
     return [
         cold,
         Row(
@@ -56,8 +54,15 @@ def measure(photos: Sequence[str], model: Path | None, precision: str, threads: 
             "photos/s",
             1e3 * len(many) / (watch.ms["many"][0] - cold.p50),
         ),
-        Row(setup, "cupdisc screen: peak memory", "MB", int(peak[1]) * 1024 / 1e6),
+        Row(setup, "cupdisc screen: peak memory", "MB", megabytes),
     ]
+
+
+def peak_of(*arguments: str) -> float:
+    """Run `cupdisc`, and return its peak memory in MB."""
+    peak = re.search(r"VmHWM:\s*(\d+) kB", _python(_CLI, *arguments))
+    assert peak
+    return int(peak[1]) * 1024 / 1e6
 
 
 def import_floor() -> list[Row]:

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import hardware
+from cupdisc.photo import SAMPLE
 
 RUN = Path(__file__).parents[1] / "benchmarks" / "run.py"
 
@@ -40,3 +41,11 @@ def test_a_jetsons_power_is_its_input_rail(tmp_path):
         ):
             (monitor / name).write_text(f"{text}\n")
     assert hardware.watts(tmp_path) == 7
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the benchmark reads /proc")
+def test_the_archive_and_viewfinder_benchmarks_run():
+    archive = [sys.executable, RUN.with_name("archive.py"), SAMPLE, "--count", "30"]
+    assert "| 1 is yes | 1 |" in subprocess.check_output(archive, text=True)
+    viewfinder = [sys.executable, RUN.with_name("viewfinder.py"), "--takes", "2"]
+    assert "| results a clip, mean |  | 1 |" in subprocess.check_output(viewfinder, text=True)

@@ -60,7 +60,7 @@ def draw_close_up(photo: Photo, result: Result, side: int) -> Pixels:
     """RGB: the outlined disc, or the whole photo if it was not measured."""
     disc = result.disc
     around = Circle(disc.x, disc.y, 0.85 * disc.major) if disc else photo.frame.surround
-    return _panel(photo, around, result, side, 1 + side // 400)
+    return _panel(photo, around, result, side, 2)
 
 
 def _panel(photo: Photo, around: Circle, result: Result, side: int, thickness: int) -> Pixels:

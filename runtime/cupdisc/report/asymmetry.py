@@ -28,7 +28,7 @@ def asymmetry_table(people: Mapping[str, Ratios]) -> str:
     flagged = sum(gap >= WARNING for gap, _ in rows)
     return (
         f"<h2>Asymmetry</h2><p>{flagged} of {len(rows)} people differ by {WARNING} or more. "
-        "That is a reason to refer, whatever each eye's own advice.</p><table>"
+        "Such a difference is a reason to refer, whatever each eye's own advice.</p><table>"
         "<thead><tr><th>Person</th><th>Right</th><th>Left</th><th>Difference</th></tr></thead>"
         f"{''.join(row for _, row in sorted(rows, key=lambda row: -row[0]))}</table>"
     )
