@@ -58,7 +58,7 @@ class Network:
 
 @dataclass(frozen=True)
 class Thresholds:
-    """What `judge` sends back. docs/results.md gives the reason for each value."""
+    """What `judge` sends back. docs/retakes.md gives the reason for each value."""
 
     min_presence: float = 0.9
     min_disc_pixels: float = 24.0
@@ -76,6 +76,7 @@ class Thresholds:
     min_vessels: float = 0.004
     max_texture: float = 0.055
     max_disagreement: float = 0.2
+    max_centre_gap: float = 0.15
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,7 @@
 """Whether a measurement may be reported, or the photo must be taken again."""
 
+import math
+
 from cupdisc.backend import Readings
 from cupdisc.bundle import Thresholds
 from cupdisc.geometry import Box, Ellipse
@@ -17,7 +19,7 @@ REASONS = {
     "out_of_focus": "The optic disc is blurred or hazy. Focus, hold still, and clean the lens.",
     "too_compressed": "Compression has wiped out the disc's detail. Save at a higher quality.",
     "no_colour": "The photo is grey or red-free. Take it in colour.",
-    "networks_disagree": "The two estimates of the ratio are far apart. Take the photo again.",
+    "networks_disagree": "The networks differ on the disc or the ratio. Take the photo again.",
 }
 
 
@@ -32,8 +34,10 @@ def judge(
     """The first reason for a retake, as "code: sentence", or None. A NaN passes no test."""
     if readings.presence >= limits.min_presence:
         code = first_fault(measured.disc, quality, edges, is_jpeg, limits)
-        if not code and not measured.disagreement <= limits.max_disagreement:
-            code = "networks_disagree"
+        found, outlined = readings.disc, measured.disc
+        gap = math.dist((found.x, found.y), (outlined.x, outlined.y)) / found.radius
+        agreed = measured.disagreement <= limits.max_disagreement and gap <= limits.max_centre_gap
+        code = code or _first_failed(("networks_disagree", agreed))
         return code and reason(code)
     scene, in_frame = (
         glance(readings.overview),

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from cupdisc.examination import examine
+from cupdisc.geometry import directions
 from cupdisc.photo import read_photo
 from support.files import saved
 
@@ -101,6 +102,7 @@ def test_a_merely_poor_photo_is_measured(screener, retina, clean, spoil):
     ("field", "change", "code"),
     [
         ("ratios", 0.3, "networks_disagree"),
+        ("radii", 0.2 * directions(36)[:, 0], "networks_disagree"),
         ("ratios", np.nan, "networks_disagree"),
         ("radii", np.nan, "too_small"),
         ("presence", np.nan, ("no_disc", "disc_cut_off")),
