@@ -7,13 +7,12 @@ from pathlib import Path
 # ONNX Runtime reports its use to Microsoft unless this is set before it is imported.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
-import numpy as np
 import onnxruntime
 
 from cupdisc import quality
 from cupdisc.backend import Readings, follow
 from cupdisc.bundle import DESCRIPTION, NETWORKS, Bundle, Form, Network, NetworkName
-from cupdisc.errors import BundleError, PhotoError
+from cupdisc.errors import BundleError
 from cupdisc.geometry import Circle, Floats
 from cupdisc.overview import overview_of
 from cupdisc.sampling import Frame, View, as_input, sample, views_around
@@ -41,16 +40,15 @@ class CpuBackend:
         return cls({name: bundle.view(name) for name in NETWORKS}, networks)
 
     def read(self, frame: Frame) -> Readings:
+        overview = overview_of(frame)  # first: the wide look reads the same pixels, and more
         presence, disc = self.locate(frame)
         views = self.views["san"], self.views["csar"], quality.VIEW
         polar, crop, close_up = views_around(frame, disc, views)
         radii, ratios = self.run("san", polar), self.run("csar", crop)
-        return Readings(presence, disc, radii, ratios, close_up, overview_of(frame), frame.surround)
+        return Readings(presence, disc, radii, ratios, close_up, overview, frame.surround)
 
     def locate(self, frame: Frame, guess: Circle | None = None) -> tuple[float, Circle]:
         """The chance of an optic disc in the frame, or only near `guess`, and its circle."""
-        if not isinstance(frame.pixels, np.ndarray):
-            raise PhotoError("the array is on a GPU, but this Screener runs on the CPU")
 
         def look(name: NetworkName, around: Circle) -> tuple[float, Circle]:
             view = as_input(sample(frame, self.views[name], around.placement))

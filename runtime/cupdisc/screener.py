@@ -8,6 +8,7 @@ from functools import lru_cache, partial
 from typing import Any
 
 import cv2
+import numpy as np
 
 from cupdisc.arrays import LAYOUTS, Layout
 from cupdisc.bundle import PRECISIONS, Precision, open_bundle
@@ -89,7 +90,11 @@ class Screener:
         if layout is not None:
             _require("layout", layout, LAYOUTS)
         read = read_photo(photo, layout)
-        return read if self.device == "cpu" else read.interleaved()
+        if self.device != "cpu":
+            return read.interleaved()
+        if not isinstance(read.frame.pixels, np.ndarray):
+            raise PhotoError("the array is on a GPU, but this Screener runs on the CPU")
+        return read
 
     def screen_and_keep(
         self, photo: Source, *, eye: Eye | None = None, layout: Layout | None = None

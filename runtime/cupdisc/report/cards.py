@@ -24,7 +24,11 @@ def card(result: Result, seen: Examination | None, person: str | None) -> str:
         about = "The photo" if result.reason else "The outlined disc and cup"
         source = f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}"
         picture = f'<img alt="{about}" loading="lazy" src="{source}">'
-    body = f"<p>{text(result.reason.partition(': ')[2])}</p>" if result.reason else _measurements(result)
+    body = (
+        f"<p>{text(result.reason.partition(': ')[2])}</p>"
+        if result.reason
+        else _measurements(result)
+    )
     return f'<article class="{result.advice}">{picture}<div>{title}{body}</div></article>\n'
 
 
