@@ -24,11 +24,8 @@ def card(result: Result, seen: Examination | None, person: str | None) -> str:
         about = "The photo" if result.reason else "The outlined disc and cup"
         source = f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}"
         picture = f'<img alt="{about}" loading="lazy" src="{source}">'
-    body = (
-        f"<p>{text(result.reason.partition(': ')[2])}</p>"
-        if result.reason
-        else _measurements(result)
-    )
+    _, _, sentence = (result.reason or "").partition(": ")
+    body = f"<p>{text(sentence)}</p>" if sentence else _measurements(result)
     return f'<article class="{result.advice}">{picture}<div>{title}{body}</div></article>\n'
 
 
