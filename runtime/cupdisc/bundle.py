@@ -69,7 +69,8 @@ class Thresholds:
     max_burnt: float = 0.3
     max_glare: float = 0.008
     min_contrast: float = 0.02
-    min_focus: float = 0.04
+    min_focus: float = 0.044
+    min_evenness: float = 0.43
     max_flat_jpeg: float = 0.025
     max_flat: float = 0.1
     min_colour: float = 0.04

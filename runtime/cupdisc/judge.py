@@ -74,6 +74,7 @@ def first_fault(
         ("out_of_focus", quality.contrast >= limits.min_contrast),
         ("too_dark", quality.grain <= limits.max_grain),
         ("out_of_focus", quality.focus >= limits.min_focus),
+        ("out_of_focus", quality.evenness >= limits.min_evenness),
         ("too_compressed", quality.flat <= (limits.max_flat_jpeg if is_jpeg else limits.max_flat)),
         ("not_fundus", quality.vessels >= limits.min_vessels),
         ("not_fundus", quality.vessels * quality.focus <= limits.max_texture),

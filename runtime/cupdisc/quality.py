@@ -36,6 +36,8 @@ class Quality:
     """Noise, over that spread."""
     focus: float
     """Detail at a vessel's width in the direction that has least, over that spread."""
+    evenness: float
+    """That detail over the most in any direction. A shake wipes out one direction's."""
     vessels: float
     """How much of the disc's brightness thin dark lines take away."""
     burnt: float
@@ -66,11 +68,13 @@ def assess(close_up: Floats) -> Quality:
     grain = np.partition(abs(cv2.filter2D(green, -1, _GRAIN)), green.size // 2, axis=None)
     ripple = cv2.morphologyEx(green, cv2.MORPH_GRADIENT, _NEIGHBOURS)
     lines = cv2.morphologyEx(green, cv2.MORPH_BLACKHAT, _WIDER_THAN_A_VESSEL)
+    details = [_mean(abs(cv2.filter2D(fine, -1, bend))) for bend in _BENDS]
     return Quality(
         light=light,
         contrast=spread / level,
         grain=float(grain[green.size // 2]) / spread,
-        focus=min(_mean(abs(cv2.filter2D(fine, -1, bend))) for bend in _BENDS) / spread,
+        focus=min(details) / spread,
+        evenness=min(details) / (max(details) + _TINY),
         vessels=_mean(lines) / level,
         burnt=_share((green > 0.98) | (whiteness > _WHITE)),
         glare=_glare(whiteness),

@@ -18,7 +18,7 @@ from cupdisc_train.fitting import gate, models
 from cupdisc_train.fitting.observations import Observation
 from cupdisc_train.recipe import read_recipe
 
-GOOD = Quality(0.8, 0.2, 0.02, 0.1, 0.05, 0, 0, 0, 0, 0.5)
+GOOD = Quality(0.8, 0.2, 0.02, 0.1, 0.7, 0.05, 0, 0, 0, 0, 0.5)
 
 
 def observation(dataset="a", glaucoma=None, **fields):
@@ -118,7 +118,7 @@ def test_stress_tries_every_step_of_every_fault(manifest, tmp_path, capsys):
     ("count", "focus", "miss", "limits"),
     [
         (15, 0.033, 0.04, {"min_focus": 0.03}),
-        (15, 0.005, 0.04, {"min_focus": 0.02}),
+        (15, 0.005, 0.04, {"min_focus": 0.022}),
         (15, 0.033, 0.08, {}),
         (2, 0.033, 0.04, {}),
     ],
