@@ -106,7 +106,7 @@ def _markdown(plan: Plan, name: str, scores: Scores, entries: Sequence[Entry]) -
         f"alone: {len(entries)} test photos. {paper.protocol} {seeds}; "
         "the paper's figure in brackets.\n",
         "| | " + " | ".join(f"`{column}`" for column in columns) + " |",
-        "| ---" * (len(columns) + 1) + " |",
+        "| --- " * (len(columns) + 1) + "|",
     ]
     for row in table.rows:
         found = [figures(photos, resamples=1) for photos in scores[row.label]]
