@@ -51,6 +51,8 @@ def race(photos: Sequence[str], model: Path | None, precision: Precision) -> lis
 
 def on_gpu(count: int) -> list[Row]:
     """Each network alone, from its view on the device to its output on the host."""
+    if not torch.cuda.is_available():  # as with its CPU build
+        return []
     watch = Stopwatch()
     for name in ("san-paper", "csar-paper"):
         infer = _in_fp16(read_recipe(name).network)

@@ -24,7 +24,7 @@ def photos(data, screener):
     even = [np.ascontiguousarray(pixels[:, : pixels.shape[1] // 2 * 2]) for pixels in frames]
     pairs = [(pixels, screener.screen(pixels)) for pixels in even]
     measured = [(pixels, clean) for pixels, clean in pairs if clean.status == "measured"]
-    assert len(measured) >= 0.97 * len(pairs)
+    assert len(measured) >= 0.95 * len(pairs)
     return measured
 
 

@@ -69,7 +69,7 @@ def adapt(
     (grading,), threads, backend = gradings, settings.threads, CpuBackend.load(parent, "int8")
     before = {
         name: figures(
-            [each.values for each in score_photos(graded, backend, parent, name, threads)], 1
+            [each.values for each in score_photos(graded, backend, parent, name, threads)], 0
         )
         for name in parent.gradings
     }
@@ -102,7 +102,7 @@ def adapt(
             for unseen, fold in folds
             for each in score_photos(unseen, fold, bundle, grading, threads)
         ]
-    return Comparison(bundle, nearest, before[nearest], figures(after, 1))
+    return Comparison(bundle, nearest, before[nearest], figures(after, 0))
 
 
 def _recipe(

@@ -73,6 +73,6 @@ def test_evaluate_counts_a_photo_that_screening_would_send_back(cupdisc, manifes
     report = json.loads(
         cupdisc("evaluate", tmp_path / "two.csv", "--grading", "origa", "--format", "json").stdout
     )
-    assert (report["retakes"], report["gradings"]) == ({"no_disc": 1}, ["origa"])
+    assert (report["retakes"], report["gradings"]) == ({"not_fundus": 1}, ["origa"])
     assert report["figures"]["disc_dice"]["photos"] == 2
     assert 0.4 < report["figures"]["disc_dice"]["value"] < 0.7

@@ -71,7 +71,7 @@ def test_a_table_scores_a_run_as_evaluate_scores_its_bundle(manifest):
     bundle, runs = open_bundle(), [CHECKPOINTS / "san-edge", CHECKPOINTS / "csar-edge"]
     expected = evaluate(entries, CpuBackend.load(bundle, "fp32"), bundle, as_published=True).figures
     for values in score_runs(runs, entries, torch.device("cpu")).values():
-        found = figures(values, resamples=1)
+        found = figures(values, resamples=0)
         assert len(found) >= 4
         for name, figure in found.items():
             assert figure.value == pytest.approx(expected[name].value, abs=0.01), name

@@ -94,5 +94,5 @@ def estimate(
     rng = np.random.default_rng(0)
     draws = (rng.integers(0, photos, photos) for _ in range(resamples))
     values = [statistic(*(column[draw] for column in columns)) for draw in draws]
-    low, high = np.nanpercentile(values, (2.5, 97.5)).tolist()
+    low, high = np.nanpercentile(values or [value], (2.5, 97.5)).tolist()
     return Estimate(value, low, high, photos)

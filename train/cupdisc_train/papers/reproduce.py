@@ -109,7 +109,7 @@ def _markdown(plan: Plan, name: str, scores: Scores, entries: Sequence[Entry]) -
         "| --- " * (len(columns) + 1) + "|",
     ]
     for row in table.rows:
-        found = [figures(photos, resamples=1) for photos in scores[row.label]]
+        found = [figures(photos, resamples=0) for photos in scores[row.label]]
         cells = [
             _cell([seed[column].value for seed in found if column in seed], row.published[column])
             for column in columns
