@@ -27,7 +27,7 @@ def measure(photos: list[str], count: int, threads: int, scratch: Path) -> list[
         given = ["--device", "cpu", "--threads", str(cores), "--output", str(scratch / name)]
         return ["screen", str(scratch / folder), *given]
 
-    rows = []
+    rows: list[Row] = []
     for folder, size, cores in (
         ("archive/0", count // 10, 1),
         ("archive/0", count // 10, threads),

@@ -4,7 +4,7 @@ import argparse
 from statistics import fmean, stdev
 
 from clips import RATE, clip
-from cupdisc import Screener
+from cupdisc import EyeResult, Screener
 from cupdisc.commands import options
 from cupdisc.photo import SAMPLE, read_photo
 from cupdisc.video import Watcher
@@ -17,14 +17,17 @@ SIZE, RADIUS = (1920, 1080), 70
 def measure(photos: list[str], takes: int) -> list[Row]:
     """Spreads are standard deviations over a photo's takes: of one frame of each, or its result."""
     screener, watch = Screener(device="cpu", threads=1), Stopwatch()
-    misses, single, steadied, eyes = [], [], [], []
+    misses, eyes = [], []
+    single: list[float] = []
+    steadied: list[float] = []
     for path in photos:
         pixels, disc = read_photo(path).at_scale(1).pixels, screener.screen(path).disc
         if disc is None:
             continue
         alone, together = [], []
         for seed in range(takes):
-            watcher, results = Watcher(screener), []
+            watcher = Watcher(screener)
+            results: list[EyeResult] = []
             frames = clip(pixels, disc, FRAMES, SIZE, RADIUS, BLINK, SHARPEST, seed)
             for number, frame in enumerate(frames):
                 results += watch.time("a frame", watcher.feed, frame, number / RATE).results

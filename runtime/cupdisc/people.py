@@ -24,8 +24,12 @@ def read_people(path: Path, photos: Sequence[str]) -> dict[str, Subject]:
         by_name[os.path.basename(photo)][Path(os.path.abspath(photo))].append(photo)
     subjects: dict[str, Subject] = {}
     for place, row in read_table(path, ("image", "person"), ("eye",)):
-        if not row["person"] or (row["eye"] and row["eye"].lower() not in EYE_NAMES):
-            raise TableError(f"{place}: expected a person, and an eye of {', '.join(EYE_NAMES)}")
+        if not row["person"]:
+            raise TableError(f"{place}: person is empty")
+        if row["eye"] and row["eye"].lower() not in EYE_NAMES:
+            raise TableError(
+                f"{place}: eye is {row['eye']!r}; expected one of {', '.join(EYE_NAMES)}"
+            )
         cell = Path(row["image"].replace("\\", "/"))
         namesakes, exact = by_name.get(cell.name, {}), Path(os.path.abspath(path.parent / cell))
         fitting = [each for each in namesakes if each.parts[-len(cell.parts) :] == cell.parts]
@@ -38,4 +42,6 @@ def read_people(path: Path, photos: Sequence[str]) -> dict[str, Subject]:
         for photo in namesakes.get(fitting[0], ()):
             if subjects.setdefault(photo, subject) != subject:
                 raise TableError(f"{place}: {row['image']!r} is listed twice, and differently")
+    if not subjects:
+        raise TableError(f"{path} names none of these photos")
     return subjects

@@ -88,3 +88,6 @@ def test_a_name_in_the_table_must_fit_one_photo(tmp_path):
         table.write_text(f"image,person\n{rows}\n")
         with pytest.raises(TableError, match=f"line [23]: .*{cause}"):
             read_people(table, photos)
+    table.write_text("image,person\n")
+    with pytest.raises(TableError, match="none of these photos"):
+        read_people(table, photos)
