@@ -10,7 +10,7 @@ from typing import Any
 import cv2
 import numpy as np
 from numpy.typing import NDArray
-from PIL import ExifTags, Image, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from cupdisc import arrays
 from cupdisc.dicom import is_dicom, read_dicom
@@ -111,7 +111,7 @@ def _decode_image(data: bytes) -> Photo:
         # Pillow reads the header alone, so the size is known before any pixel is decoded.
         with Image.open(io.BytesIO(data), formats=FORMATS) as header:
             width, height = header.size
-            is_jpeg = header.format in ("JPEG", "MPO")
+            is_jpeg, is_webp = header.format in ("JPEG", "MPO"), header.format == "WEBP"
             orientation = header.getexif().get(ExifTags.Base.Orientation, 1) if is_jpeg else 1
     except Image.DecompressionBombError as error:
         raise PhotoError(f"the header claims a size past {SIZE_LIMIT}") from error
@@ -121,10 +121,19 @@ def _decode_image(data: bytes) -> Photo:
         raise PhotoError("the file's header is truncated or damaged") from error
     check_size(width, height)
     if not is_jpeg:
-        return _whole(_decode_whole(data))
+        return _whole(_decode_webp(data) if is_webp else _decode_whole(data))
     jpeg = Jpeg(data, width, height, orientation)
     scale = max((k for k in SCALES if max(width, height) >= k * _FIRST_LOOK_SIDE), default=1)
     return Photo(*jpeg.upright_size, jpeg.decode(scale), jpeg)
+
+
+def _decode_webp(data: bytes) -> Frame:
+    """Upright. OpenCV 4 ignores this format's orientation."""
+    try:
+        with Image.open(io.BytesIO(data), formats=["WEBP"]) as image:
+            return Frame(np.asarray(ImageOps.exif_transpose(image).convert("RGB")))
+    except Exception as error:  # as for a header
+        raise PhotoError("the file is truncated or damaged") from error
 
 
 def _decode_whole(data: bytes) -> Frame:

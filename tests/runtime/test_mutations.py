@@ -26,7 +26,7 @@ def valid(retina):
         saved(pixels, "JPEG", progressive=True),
         saved(pixels, "TIFF", compression="tiff_lzw"),
     ]
-    files += [cv2.imencode(".png", pixels[..., ::-1] * np.uint16(16))[1].tobytes()]
+    files += [cv2.imencode(".png", pixels[..., ::-1].astype(np.uint16) * 16)[1].tobytes()]
     if importlib.util.find_spec("pydicom"):
         files += [as_dicom(pixels), as_dicom(pixels, packing="rle")]
         files += [as_dicom(pixels, "YBR_FULL_422", packing="jpeg")]

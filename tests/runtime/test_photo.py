@@ -54,7 +54,7 @@ def test_16_bit_files_are_scaled_by_the_bits_in_use(screener, retina, clean, suf
     assert screener.screen(cv2.imencode(suffix, deep)[1].tobytes()) == clean
 
 
-@pytest.mark.parametrize("kind", ["JPEG", "PNG", "TIFF"])
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "TIFF", "WEBP"])
 @pytest.mark.parametrize("orientation", range(1, 9))
 def test_coordinates_are_those_of_the_upright_photo(orientation, kind):
     pixels = np.zeros((301, 2803), np.uint8)
