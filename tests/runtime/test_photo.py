@@ -62,7 +62,7 @@ def test_coordinates_are_those_of_the_upright_photo(orientation, kind):
     exif = Image.Exif()
     exif[ExifTags.Base.Orientation] = orientation
     data = saved(Image.fromarray(pixels), kind, exif=exif)
-    upright = np.asarray(ImageOps.exif_transpose(Image.open(io.BytesIO(data))))
+    upright = np.asarray(ImageOps.exif_transpose(Image.open(io.BytesIO(data))).convert("L"))
     read = read_photo(data)
     found, expected = cv2.moments(read.frame.pixels[..., 1]), cv2.moments(upright)
     assert (read.height, read.width) == upright.shape
