@@ -67,6 +67,7 @@ def first_fault(
     return _first_failed(
         ("too_small", disc.major >= limits.min_disc_pixels),
         ("too_dark", quality.light >= limits.min_light),
+        ("no_colour", quality.colour >= 0.005 or quality.burnt > 0.9),  # a grey cup is white
         ("too_bright", quality.burnt <= limits.max_burnt),
         ("disc_cut_off", in_frame and quality.hidden <= limits.max_hidden),
         ("no_colour", quality.colour >= limits.min_colour),
