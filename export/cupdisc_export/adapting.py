@@ -12,8 +12,9 @@ import torch
 from cupdisc.bundle import Bundle, NetworkName
 from cupdisc.cpu import CpuBackend
 from cupdisc.errors import CupdiscError
+from cupdisc.files import require_empty
 from cupdisc.parallel import map_in_order
-from cupdisc_export.assemble import Settings, export, require_empty
+from cupdisc_export.assemble import Settings, export
 from cupdisc_export.folds import fold_backends, fold_folders
 from cupdisc_export.recovery import recover, task_of
 from cupdisc_train import run

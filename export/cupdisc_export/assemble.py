@@ -13,6 +13,7 @@ import onnx
 from cupdisc import bundle as bundles
 from cupdisc.bundle import Bundle, Form, NetworkName
 from cupdisc.errors import CupdiscError
+from cupdisc.files import require_empty
 from cupdisc_export import fitting, quantise, record, verify
 from cupdisc_export.calibration import find_ranges, views_seen
 from cupdisc_export.draft import start_bundle
@@ -119,11 +120,6 @@ def export(
     if settings.calibration:
         record.write_calibrations(settings.calibration, names, calibrations)
     return bundles.open_bundle(out)
-
-
-def require_empty(out: Path) -> None:
-    if out.exists() and any(out.iterdir()):
-        raise CupdiscError(f"{out} is not empty; choose a new --out")
 
 
 def _require_fit_for_tensorrt(network: NetworkName, forms: dict[Form, onnx.ModelProto]) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 from cupdisc import overview
 from cupdisc.backend import Readings
 from cupdisc.geometry import Floats
+from cupdisc.quality import dark_lines
 from cupdisc.rim import Eye
 
 Orientation = Literal["upright", "mirrored", "flipped", "turned"]
@@ -20,8 +21,6 @@ NEAR_CUES, FAR_CUES = 48, 24
 SURE = 2.0
 """The log-odds from which an eye is stated."""
 
-_WIDER_THAN_A_VESSEL = np.ones((7, 7), np.uint8)
-
 
 def cues(readings: Readings) -> Floats:
     """Left-right differences: first on the disc, then out to 8 radii, where the macula is.
@@ -32,7 +31,7 @@ def cues(readings: Readings) -> Floats:
     green = readings.close_up[1]
     planes = (
         green - cv2.blur(green, (25, 25), borderType=cv2.BORDER_REPLICATE),
-        cv2.morphologyEx(green, cv2.MORPH_BLACKHAT, _WIDER_THAN_A_VESSEL),
+        dark_lines(green),
         abs(cv2.Sobel(green, -1, 1, 0)) - abs(cv2.Sobel(green, -1, 0, 1)),
     )
     cells = [cv2.resize(plane, (8, 8), interpolation=cv2.INTER_AREA) for plane in planes]

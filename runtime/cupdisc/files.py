@@ -5,6 +5,13 @@ import uuid
 from collections.abc import Iterable
 from pathlib import Path
 
+from cupdisc.errors import CupdiscError
+
+
+def require_empty(out: Path) -> None:
+    if out.exists() and any(out.iterdir()):
+        raise CupdiscError(f"{out} is not empty; choose a new --out")
+
 
 def write_atomically(path: Path, data: bytes | Iterable[bytes]) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)

@@ -67,7 +67,7 @@ def assess(close_up: Floats) -> Quality:
     spread = float(cv2.meanStdDev(middle)[1][0, 0]) + _TINY
     grain = np.partition(abs(cv2.filter2D(green, -1, _GRAIN)), green.size // 2, axis=None)
     ripple = cv2.morphologyEx(green, cv2.MORPH_GRADIENT, _NEIGHBOURS)
-    lines = cv2.morphologyEx(green, cv2.MORPH_BLACKHAT, _WIDER_THAN_A_VESSEL)
+    lines = dark_lines(green)
     details = [_mean(abs(cv2.filter2D(fine, -1, bend))) for bend in _BENDS]
     return Quality(
         light=light,
@@ -82,6 +82,11 @@ def assess(close_up: Floats) -> Quality:
         hidden=_share(brightest < 0.3 * light, _DISC_AND_EDGE),
         colour=min(light - _mean(whiteness), _mean(red)) / light,
     )
+
+
+def dark_lines(green: Plane) -> Plane:
+    """How much darker than its surroundings each pixel of a vessel in `VIEW` is."""
+    return cv2.morphologyEx(green, cv2.MORPH_BLACKHAT, _WIDER_THAN_A_VESSEL)
 
 
 def looks_swapped(close_up: Floats) -> bool:

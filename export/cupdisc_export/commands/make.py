@@ -5,6 +5,7 @@ import logging
 from pathlib import Path
 
 from cupdisc.commands import options
+from cupdisc.files import require_empty
 from cupdisc_export.commands.export import add_bundle_options, add_calibration_options, settings_of
 from cupdisc_train.data.manifest import read_manifest
 
@@ -42,7 +43,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from cupdisc_export.assemble import export, require_empty
+    from cupdisc_export.assemble import export
     from cupdisc_export.draft import default_grading
     from cupdisc_train.loop import train
     from cupdisc_train.recipe import Recipe, Settings, read_recipe

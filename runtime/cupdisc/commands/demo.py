@@ -3,7 +3,6 @@
 import argparse
 import itertools
 import logging
-import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,6 +10,7 @@ from cupdisc.commands import options
 from cupdisc.drawing import draw_overlay, encode
 from cupdisc.files import write_atomically
 from cupdisc.folders import OVERLAY_SUFFIX
+from cupdisc.outputs import byte_sink
 from cupdisc.photo import SAMPLE
 from cupdisc.rows import FORMATS, RowText
 
@@ -26,8 +26,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     result, seen = options.open_screener(arguments).screen_and_keep(SAMPLE)
     text = RowText(arguments.format)
-    sys.stdout.buffer.write(text.header + text.row(replace(result, file=SAMPLE.name)))
-    sys.stdout.buffer.flush()
+    with byte_sink(None) as send:
+        send(text.header + text.row(replace(result, file=SAMPLE.name)))
     if result.status != "measured" or seen is None:
         return int(result.status == "error")
     picture = encode(draw_overlay(seen.photo, result), ".jpg")

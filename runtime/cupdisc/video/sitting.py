@@ -8,6 +8,7 @@ import numpy as np
 from cupdisc.backend import Readings
 from cupdisc.examination import Examination
 from cupdisc.geometry import Floats
+from cupdisc.quality import dark_lines
 
 SAME_EYE = 0.68
 """The correlation of vessel patterns from which two frames show one eye."""
@@ -19,7 +20,7 @@ NEARLY_AS_SHARP = 0.8
 def vessel_pattern(close_up: Floats) -> Floats:
     """Thin dark lines alone, so that the disc's edge, which all eyes share, counts little."""
     green = cv2.GaussianBlur(close_up[1], (0, 0), 0.8)
-    lines = cv2.morphologyEx(green, cv2.MORPH_BLACKHAT, np.ones((7, 7), np.uint8))
+    lines = dark_lines(green)
     return np.asarray(cv2.sqrt(lines / (green + 0.05)), np.float32)
 
 

@@ -11,6 +11,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
+from cupdisc.drawing import encode
 from cupdisc.geometry import Circle, Floats
 from cupdisc.photo import Photo
 from cupdisc.sampling import Pixels, block_size, shrink
@@ -101,8 +102,7 @@ def _tint(pixels: Pixels, disc: Circle, level: float, rng: Generator) -> Picture
 
 
 def _compress(pixels: Pixels, disc: Circle, level: float, rng: Generator) -> bytes:
-    _, data = cv2.imencode(".jpg", pixels[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, int(level)])
-    return data.tobytes()
+    return encode(pixels, ".jpg", int(level))
 
 
 def _reduce(pixels: Pixels, disc: Circle, level: float, rng: Generator) -> Picture:

@@ -19,7 +19,7 @@ def plain_folder(root: Path, places: list[str], encoding: Encoding, split: str) 
     if both_in_one and len(places) > 1:
         raise CupdiscError("with --cups, the encoding is that of one region, such as 0,255")
     patterns = [place if "{}" in place else os.path.join(place, "{}.*") for place in places]
-    photos = [Path(photo) for photo in find_photos([str(root)])] if root.is_dir() else []
+    photos = [Path(photo) for photo in find_photos([str(root)])]
     listings = [_files(pattern) for pattern in patterns]
     outlines = {
         path.resolve() for listing in listings for paths in listing.values() for path in paths

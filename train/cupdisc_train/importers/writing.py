@@ -18,7 +18,7 @@ from cupdisc.bundle import Thresholds, open_bundle
 from cupdisc.cpu import CpuBackend
 from cupdisc.drawing import CUP_COLOUR, DISC_COLOUR, encode, titled
 from cupdisc.errors import CupdiscError, PhotoError
-from cupdisc.files import write_atomically
+from cupdisc.files import require_empty, write_atomically
 from cupdisc.geometry import Circle
 from cupdisc.parallel import map_in_order
 from cupdisc.photo import read_photo
@@ -44,8 +44,7 @@ class _Imported:
 
 
 def write_set(items: Sequence[Item], grading: str, out: Path, threads: int) -> None:
-    if out.exists() and any(out.iterdir()):
-        raise CupdiscError(f"{out} is not empty; choose a new --out")
+    require_empty(out)
     outlined = sum(bool(item.outlines) for item in items)
     if not outlined:
         raise CupdiscError(f"found {len(items)} photos, and outlines for none")
