@@ -13,18 +13,22 @@ from torch.optim.swa_utils import get_ema_multi_avg_fn
 from cupdisc_train import run
 from cupdisc_train.precision import fast_dtype
 from cupdisc_train.recipe import Recipe
+from cupdisc_train.replay import Replay
 from cupdisc_train.tasks import Batch
+from cupdisc_train.teachers import Teachers
 from cupdisc_train.team import Team
 
 
 class _Objective(nn.Module):
     """The loss as a module, since DDP follows only what passes through `forward`."""
 
-    def __init__(self, task: Any, model: nn.Module) -> None:
+    def __init__(self, task: Any, model: nn.Module, teachers: Teachers) -> None:
         super().__init__()
-        self.task, self.model = task, model
+        self.task, self.model, self.teachers = task, model, teachers
 
     def forward(self, batch: Batch) -> Tensor:
+        if self.teachers.views:
+            batch = self.teachers.teach(batch, self.task.view)
         loss: Tensor = self.task.loss(self.model, batch)
         return loss
 
@@ -33,7 +37,12 @@ class Learner:
     """`average` is a running mean of the model. Samples are seeded by number, so need no state."""
 
     def __init__(
-        self, recipe: Recipe, gradings: int, team: Team, checkpoint: dict[str, Tensor] | None
+        self,
+        recipe: Recipe,
+        gradings: int,
+        teachers: Teachers,
+        team: Team,
+        checkpoint: dict[str, Tensor] | None,
     ) -> None:
         self.recipe, self.team, self.step = recipe, team, 0
         torch.manual_seed(recipe.seed)
@@ -45,12 +54,13 @@ class Learner:
             task.initialise(self.model)
         self.model.to(team.device, memory_format=torch.channels_last)
         self.average: nn.Module = copy.deepcopy(self.model).eval().requires_grad_(False)
-        self.objective = team.join(_Objective(task, self.model))
+        self.objective = team.join(_Objective(task, self.model, teachers))
         self.optimiser = _optimiser(recipe, self.model)
         self.dtype = fast_dtype(team.device)
         self.scaler = torch.GradScaler(team.device.type, enabled=self.dtype == torch.float16)
         if checkpoint is not None:
             self._restore(checkpoint)
+        self._replay = Replay() if team.device.type == "cuda" and team.size == 1 else None
         self._averaged = [
             [values for values in module.state_dict().values() if values.is_floating_point()]
             for module in (self.average, self.model)
@@ -61,17 +71,22 @@ class Learner:
         done = (self.step + 0.5) / self.recipe.steps
         for group in self.optimiser.param_groups:  # a short warm-up, then half a cosine
             group["lr"] = group["peak"] * min(1, done / 0.03) * (1 + math.cos(math.pi * done)) / 2
-        torch.manual_seed(hash((self.recipe.seed, self.step, self.team.rank)) % 2**32)  # dropout
-        with torch.autocast(self.team.device.type, self.dtype, self.dtype != torch.float32):
-            loss: Tensor = self.objective(batch)
-        self.optimiser.zero_grad()
-        torch.autograd.backward(self.scaler.scale(loss))
+        torch.manual_seed(hash((self.recipe.seed, self.step, self.team.rank)) % 2**32)
+        loss = self._replay(self._backward, batch) if self._replay else self._backward(batch)
         self.scaler.step(self.optimiser)
         self.scaler.update()
         self.step += 1
         decay = max(0, 1 - 12 / self.step)  # the average spans about the last twelfth of the steps
         update: Any = get_ema_multi_avg_fn
         update(decay)(*self._averaged, None)
+        return loss
+
+    def _backward(self, batch: Batch) -> Tensor:
+        mixed = self.dtype != torch.float32
+        with torch.autocast(self.team.device.type, self.dtype, mixed, cache_enabled=False):
+            loss: Tensor = self.objective(batch)
+        self.optimiser.zero_grad()
+        torch.autograd.backward(self.scaler.scale(loss))
         return loss.detach()
 
     def checkpoint(self) -> dict[str, Tensor]:

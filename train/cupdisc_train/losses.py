@@ -1,4 +1,4 @@
-"""The networks' losses. Shapes are those of the networks' outputs and of `data`'s samples."""
+"""The networks' losses. Shapes are those of the networks' outputs and of `labels_for`."""
 
 import torch
 from torch import Tensor
@@ -29,7 +29,7 @@ def cross_entropy(logits: Tensor, labels: Tensor, weights: Weights, parts: int =
     """
     background, rim, cup = logits.log_softmax(2).unbind(2)
     disc = torch.logaddexp(rim, cup)
-    in_disc, in_cup = labels[:, None].unbind(2)
+    in_disc, in_cup = labels.unbind(2)
     disc_error = -(in_disc * disc + (1 - in_disc) * background)
     cup_error = -(in_cup * (cup - disc) + (in_disc - in_cup) * (rim - disc))
     rays = torch.stack([disc_error.mean(3), cup_error.mean(3)])
@@ -47,7 +47,7 @@ def weighted(disc_error: Tensor, cup_error: Tensor, weights: Weights) -> Tensor:
 def jaccard_loss(logits: Tensor, labels: Tensor, weights: Weights) -> Tensor:
     """CSAR's -log J (Eq. 5 to 7), with J the soft overlap of the disc and of the cup."""
     _, rim, cup = logits.softmax(2).unbind(2)
-    found, drawn = torch.stack([rim + cup, cup], dim=2), labels[:, None]
+    found, drawn = torch.stack([rim + cup, cup], dim=2), labels
     both = (found * drawn).sum((3, 4))
     overlap = (both + 1) / ((found + drawn).sum((3, 4)) - both + 1)
     disc_error, cup_error = (-overlap.log()).unbind(2)

@@ -35,8 +35,12 @@ class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     start: str = ""
     teachers: tuple[str, ...] = ()
     taught_share: Annotated[float, msgspec.Meta(gt=0, le=1)] = 0.5
+    mixed_share: Share = 0.0
+    copies: Annotated[int, msgspec.Meta(ge=0)] = 0
 
     def __post_init__(self) -> None:
+        if self.teachers and getattr(self.network, "crops", None):
+            raise ValueError("teachers cannot go with `crops`, which are not scaled by the disc")
         if self.fold and not 0 < self.fold * self.validation < 1:
             raise ValueError(f"a validation of {self.validation} has no fold {self.fold}")
 

@@ -1,132 +1,173 @@
-"""Distillation: trained runs outline each training photo, and their student learns from that.
+"""Distillation: trained runs outline every sample, and their student learns from that.
 
-A teacher sees each photo once, plain and mirrored, through its own view. So any size of network
-can teach any other, and a lesson costs nothing per step. These outlines are model-labelled.
+A teacher sees the sample through its own view, with none of the drawn faults. So any size of
+network can teach any other, and the student learns to see through those faults. These outlines are
+model-labelled.
 """
 
 import hashlib
 import logging
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from functools import cache
 from pathlib import Path
+from typing import Any
 
-import cv2
 import numpy as np
 import torch
+from torch import Tensor
 
 from cupdisc.bundle import Thresholds
 from cupdisc.cpu import CpuBackend
+from cupdisc.drawing import draw_mask
 from cupdisc.errors import CupdiscError
-from cupdisc.geometry import Circle, Floats, directions, fit_ellipse, outline
-from cupdisc.photo import Photo
-from cupdisc.sampling import Frame, Pixels, as_input, sample, shrink
+from cupdisc.geometry import Ellipse, directions
+from cupdisc.sampling import View, tap_points
 from cupdisc_train import run
-from cupdisc_train.data.examples import Example, disc_of, make_example
-from cupdisc_train.data.manifest import Entry, read_entry_photo, read_mask
+from cupdisc_train.data.examples import Example, Extent, make_example
+from cupdisc_train.data.manifest import Entry, read_entry_photo
+from cupdisc_train.networks.layers import Standardise
+from cupdisc_train.networks.twins import twins
 from cupdisc_train.recipe import Recipe
-from cupdisc_train.tasks import Graph, LocatorTask
+from cupdisc_train.tasks import Batch, Graph, LocatorTask
 
-RAYS = 180
+RAYS = 144
 
 
 class Teachers:
     """SANs give the outlines, CSARs vote on the cup's size, and a locator finds unmasked discs."""
 
     def __init__(self, student: Recipe, device: torch.device) -> None:
-        self._extent = student.network.extent
+        self._student = student
         self.locator: CpuBackend | None = None
         self.photos: Counter[str] = Counter()
         self.hashes: list[str] = []
         self.descent: list[str] = []
-        self._graphs: dict[str, list[tuple[Graph, tuple[str, ...]]]] = {"san": [], "csar": []}
+        self.gradings: tuple[str, ...] = ()
+        self._graphs: dict[str, list[Graph]] = {"san": [], "csar": []}
         for folder in map(Path, student.teachers):
-            record = run.read_record(folder)
-            graphs, recipe = run.deployable_graphs(folder, record), record.recipe
-            self.descent += record.ancestors
-            self.photos |= Counter(record.photos)
-            self.hashes.append(hashlib.sha256((folder / run.WEIGHTS).read_bytes()).hexdigest())
-            if student.validation and (recipe.validation, recipe.fold) != (
-                student.validation,
-                student.fold,
-            ):
-                logging.getLogger("cupdisc").warning(
-                    "%s held out other photos, so this run's validation may flatter", folder
-                )
-            if isinstance(recipe.network, LocatorTask):
-                self.locator = CpuBackend(
-                    {name: graph.view for name, graph in graphs.items()},
-                    {name: graph.infer for name, graph in graphs.items()},
-                )
-                continue
-            ((name, graph),) = graphs.items()
-            graph.module.to(device)
-            self._graphs[name].append((graph, record.gradings))
-        self.gradings = sorted({name for _, names in self._graphs["san"] for name in names})
-        if student.teachers and not self.gradings:
+            self._add(folder, device)
+        self.views = list(dict.fromkeys(g.view for each in self._graphs.values() for g in each))
+        if self.views and isinstance(student.network, LocatorTask):
+            raise CupdiscError("only a locator can teach a locator")
+        if self.views and not self._graphs["san"]:
             raise CupdiscError("one of the teachers must be a SAN: only it draws outlines")
 
-    def outline(self, entries: Iterable[Entry]) -> Iterator[Example]:
-        """An example for each photo in each of the teachers' gradings."""
-        for entry in entries:
-            if not entry.mask and not self.locator:
-                continue
-            photo = read_entry_photo(entry)
-            if not (disc := self._find_disc(entry, photo)):
-                continue
-            frame = photo.at_scale(1)
-            outlines, ratios = (self._opinions(name, frame, disc) for name in ("san", "csar"))
-            first = None
-            for grading in self.gradings:
-                radii = _agree(outlines[grading], ratios.get(grading, []))
-                taught = replace(entry, grading=grading, has_cup=True, vcdr=None)
-                whole = Photo(photo.width, photo.height, frame)
-                example = make_example(taught, whole, _mask(disc, radii, photo), self._extent)
-                first = first or example
-                yield replace(example, frame=first.frame)  # one copy of the pixels serves all
+    def _add(self, folder: Path, device: torch.device) -> None:
+        record, student = run.read_record(folder), self._student
+        graphs, recipe = run.deployable_graphs(folder, record), record.recipe
+        self.descent += record.ancestors
+        self.photos |= Counter(record.photos)
+        self.hashes.append(hashlib.sha256((folder / run.WEIGHTS).read_bytes()).hexdigest())
+        if isinstance(recipe.network, LocatorTask):
+            self.locator = CpuBackend(
+                {name: graph.view for name, graph in graphs.items()},
+                {name: graph.infer for name, graph in graphs.items()},
+            )
+            return
+        held_out = {(each.validation, each.fold) for each in (recipe, student)}
+        if student.validation and len(held_out) > 1:
+            logging.getLogger("cupdisc").warning(
+                "%s held out other photos, so this run's validation may flatter", folder
+            )
+        if self.gradings not in ((), record.gradings):
+            raise CupdiscError(f"{folder} has other gradings than the teachers before it")
+        self.gradings, ((name, graph),) = record.gradings, graphs.items()
+        module: Any = graph.module
+        module.to(device, memory_format=torch.channels_last)
+        self._graphs[name].append(graph)
 
-    def _find_disc(self, entry: Entry, photo: Photo) -> Circle | None:
-        if entry.mask:
-            return disc_of(read_mask(entry, photo.width, photo.height))
+    def place(self, entry: Entry, extent: Extent) -> Example | None:
+        """A photo with no mask, with the locator's circle in place of one, if it finds a disc."""
         assert self.locator
+        photo = read_entry_photo(entry)
         presence, disc = self.locator.locate(photo.frame)
-        return disc if presence >= Thresholds().min_presence else None
+        if presence < Thresholds().min_presence:
+            return None
+        circle = Ellipse(disc.x, disc.y, 2 * disc.radius, 2 * disc.radius, 0)
+        mask = np.minimum(draw_mask(circle, circle, photo.width, photo.height), 1)
+        return make_example(entry, photo, mask, extent)
 
-    def _opinions(self, network: str, frame: Frame, disc: Circle) -> dict[str, list[Floats]]:
-        """By grading, each teacher's answer: (2, RAYS) radii from a SAN, a ratio from a CSAR."""
-        opinions: dict[str, list[Floats]] = {}
-        for graph, gradings in self._graphs[network]:
-            near = shrink(frame, disc, graph.view.reach, graph.view.detail)
-            placements = disc.placement, disc.placement * (-1, 1, 1)
-            views = [as_input(sample(near, graph.view, placement)) for placement in placements]
-            plain, mirrored = graph.infer(np.stack(views))
-            if network == "san":
-                plain, mirrored = _on_rays(plain), _on_rays(mirrored, mirrored=True)
-            for grading, answer in zip(gradings, (plain + mirrored) / 2, strict=True):
-                opinions.setdefault(grading, []).append(answer)
-        return opinions
+    @torch.no_grad()
+    def teach(self, batch: Batch, view: View) -> Batch:
+        """The batch with `labels` (batch, gradings, 2, ...) and `vcdr` (batch, gradings).
+
+        Those are the teachers', moved towards the experts' wherever there are any.
+        """
+        student, size = self._student, len(batch["view"])
+        mixed = round(size * student.mixed_share)
+        shares = torch.rand(mixed, 1, 1, 1, device=batch["view"].device) / 2
+        pictures = [key for key in batch if key == "view" or key.startswith("lesson")]
+        batch = batch | {key: _mix(batch[key], shares) for key in pictures if mixed}
+        radii = self._outlines(batch)
+        trust = (1 - student.taught_share) * batch["outlined"][:, None]
+        trust[:mixed] = 0
+        grading = batch["grading"][:, None]
+        own = grading == torch.arange(len(self.gradings), device=grading.device)
+        trusts = torch.stack([(own | (grading < 0)) * trust, own * trust], 2)
+        labels = _shares(radii, view).lerp(batch["labels"][:, None], trusts[..., None, None])
+        labels[:, :, 1] = labels.amin(2)
+        ratios = _ratios(radii).lerp(batch["vcdr"][:, None], trusts[..., 1])
+        return batch | {"labels": labels, "vcdr": ratios}
+
+    def _outlines(self, batch: Batch) -> Tensor:
+        """(batch, gradings, 2, RAYS): the SANs' mean, its cup scaled to every teacher's ratio."""
+
+        def lesson(graph: Graph) -> Tensor:
+            return batch[f"lesson{self.views.index(graph.view)}"]
+
+        outlines = []
+        for number, graph in enumerate(self._graphs["san"]):
+            views, polar = lesson(graph), graph.view.angles and graph.view.angles % 8 == 0
+            kinds = (torch.arange(len(views), device=views.device) + number) % (4 if polar else 1)
+            radii = graph.module(twins(views, kinds, graph.view.wrap))
+            radii = twins(radii[..., None], kinds)
+            outlines.append((radii * _between(radii.shape[-2], views.device)).sum(-2))
+        disc, cup = torch.stack(outlines).mean(0).unbind(2)
+        if votes := [graph.module(lesson(graph)) for graph in self._graphs["csar"]]:
+            drawn = _ratios(torch.stack([disc, cup], 2))
+            agreed = (drawn * len(outlines) + sum(votes)) / (len(outlines) + len(votes))
+            cup = (cup * (agreed / drawn)[..., None]).clamp(0.05 * disc, disc)
+        return torch.stack([disc, cup], 2)
 
 
-def _on_rays(radii: Floats, mirrored: bool = False) -> Floats:
-    """(..., RAYS) radii from any number of rays, of a view that may have been `mirrored`."""
-    old, new = ((np.arange(count) + 0.5) / count for count in (radii.shape[-1], RAYS))
-    old = 0.5 - old if mirrored else old
-    return np.apply_along_axis(lambda values: np.interp(new, old, values, period=1), -1, radii)
+def _mix(views: Tensor, shares: Tensor) -> Tensor:
+    """The first views blended with the last: new eyes, which only a teacher can outline."""
+    first, last = (Standardise()(part) for part in (views[: len(shares)], views[-len(shares) :]))
+    return torch.cat([0.5 + first.lerp(last, shares) / 8, views[len(shares) :]])
 
 
-def _agree(outlines: list[Floats], ratios: list[Floats]) -> Floats:
-    """The mean outlines, with the cup scaled to the mean of every teacher's ratio."""
-    disc, cup = np.mean(outlines, axis=0)
-    unit = Circle(0, 0, 1)
-    drawn = fit_ellipse(unit, cup).height / fit_ellipse(unit, disc).height
-    agreed = (drawn * len(outlines) + sum(ratios)) / (len(outlines) + len(ratios))
-    return np.stack([disc, np.clip(cup * agreed / drawn, 0.05 * disc, disc)])
+def _ratios(radii: Tensor) -> Tensor:
+    heights = radii * _sines(radii.device)
+    disc, cup = (heights.amax(-1) - heights.amin(-1)).unbind(-1)
+    return cup / disc.clamp(min=1e-3)
 
 
-def _mask(around: Circle, radii: Floats, photo: Photo) -> Pixels:
-    mask = np.zeros((photo.height, photo.width), np.uint8)
-    for label, reach in enumerate(radii, 1):
-        inset = 0.5 * directions(RAYS)  # OpenCV fills every pixel that an edge touches
-        points = np.rint(16 * (outline(around, reach) - inset)).astype(np.int32)
-        cv2.fillPoly(mask, [points], [label], shift=4)
-    return mask
+def _shares(radii: Tensor, view: View) -> Tensor:
+    """(..., rows, columns) with no wrap: how much of each pixel lies within (..., RAYS) radii."""
+    rays, distances = _pixels(view, radii.device)
+    return ((radii[..., rays] - distances) / view.spacing + 0.5).clamp(0, 1)
+
+
+@cache
+def _pixels(view: View, device: torch.device) -> tuple[Tensor, Tensor]:
+    """Each pixel's ray and its distance from the centre."""
+    taps = tap_points(view)
+    x, y = taps.reshape(view.rows, 2, view.columns, -1, 2).mean((1, 3)).transpose(2, 0, 1)
+    rays = np.floor(np.arctan2(y, x) / (2 * np.pi) * RAYS).astype(np.int64) % RAYS
+    rows = slice(view.wrap, view.rows - view.wrap)
+    return torch.tensor(rays[rows], device=device), torch.tensor(
+        np.hypot(x, y)[rows], device=device
+    )
+
+
+@cache
+def _between(rays: int, device: torch.device) -> Tensor:
+    """(rays, RAYS) weights that interpolate around the circle."""
+    old, new = ((np.arange(count) + 0.5) / count for count in (rays, RAYS))
+    weights = np.array([np.interp(new, old, one, period=1) for one in np.eye(rays)], np.float32)
+    return torch.tensor(weights, device=device)
+
+
+@cache
+def _sines(device: torch.device) -> Tensor:
+    return torch.tensor(directions(RAYS)[:, 1], dtype=torch.float32, device=device)

@@ -50,6 +50,17 @@ class Team:
         first = step * batch + self.rank * batch // self.size
         return range(first, first + batch // self.size)
 
+    def take(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
+        """The batch on this process's device, with its pictures channels last."""
+
+        def layout(values: Tensor) -> torch.memory_format:
+            return torch.channels_last if values.ndim == 4 else torch.preserve_format
+
+        return {
+            key: values.to(self.device, non_blocking=True, memory_format=layout(values))
+            for key, values in batch.items()
+        }
+
     def mean(self, value: Tensor) -> float:
         if self.size > 1:
             distributed.all_reduce(value)

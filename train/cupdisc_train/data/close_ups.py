@@ -1,5 +1,6 @@
 """Samples for SAN and CSAR: a view of the disc, with its outlines and its ratio."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -8,8 +9,10 @@ from numpy.typing import NDArray
 
 from cupdisc.geometry import Floats
 from cupdisc.sampling import Frame, View, as_input, sample, shrink
-from cupdisc_train.data.examples import Example
+from cupdisc_train.data.atrophy import with_atrophy
+from cupdisc_train.data.examples import Example, Extent
 from cupdisc_train.data.faults import degrade
+from cupdisc_train.data.manifest import Entry
 from cupdisc_train.data.placement import Jitter, into_view, misplace, turn
 
 Sample = dict[str, NDArray[np.generic]]
@@ -18,9 +21,14 @@ MARGIN = 1.8
 """How much further than a view's reach a misplaced, tilted view can look."""
 
 
+def extent_for(views: Sequence[View]) -> Extent:
+    reach, detail = max(view.reach for view in views), min(view.detail for view in views)
+    return Extent(reach * MARGIN, detail / 2)
+
+
 def close_up(
     example: Example,
-    view: View,
+    views: Sequence[View],
     gradings: tuple[str, ...],
     jitter: Jitter,
     faults: float,
@@ -29,36 +37,49 @@ def close_up(
 ) -> Sample:
     """`view` (3, rows, columns) and `labels` (2, rows, columns; disc, cup; no wrap), 0 to 1.
 
-    With them come its `answers`. A validation sample is not augmented but is still misplaced a
-    little, or the view would give the disc away.
+    Those are of the first of `views`, and with them come its `answers`. The others are teachers':
+    `lesson0` and so on, placed alike but with no fault. A validation sample is not augmented but is
+    still misplaced a little, or the view would give the disc away.
     """
+    view, *lessons = views
     error = jitter.misplacement if augment else 0.02
     circle = misplace(example.around, error, error, rng)
-    detail = view.spacing * (rng.uniform(0.6, 1.2) if augment else 1)
-    frame = shrink(example.frame, circle, view.reach * (1.15 if view.angles else 1.5), detail)
+    detail = min(each.detail for each in views) * (rng.uniform(0.6, 1.2) if augment else 1)
+    reach = max(each.reach * (1.15 if each.angles else 1.5) for each in views)
+    clean = frame = shrink(example.frame, circle, reach, detail)
     placement = circle.placement
     if augment:
+        frame = with_atrophy(frame, example, faults, rng)
         if rng.random() < 0.12:
             frame = _cropped(frame, example, rng)
         radius = circle.radius / frame.scale
         frame = replace(frame, pixels=degrade(frame.pixels, radius, faults, rng))
         placement = turn(circle, jitter, rng)
-    return answers(example, gradings, placement) | {
-        "view": as_input(sample(frame, view, placement)),
-        "labels": as_input(sample(example.labels, replace(view, wrap=0), placement)),
-    }
+    seen = {"view": (frame, view), "labels": (example.labels, replace(view, wrap=0))}
+    seen |= {f"lesson{number}": (clean, each) for number, each in enumerate(lessons)}
+    pictures = {key: as_input(sample(*what, placement)) for key, what in seen.items()}
+    return answers(example, gradings, placement) | pictures
 
 
 def answers(example: Example, gradings: tuple[str, ...], placement: Floats) -> Sample:
-    """`grading` indexes `gradings`, and is -1 where no cup was outlined. `vcdr` is as placed."""
-    grading, vcdr = -1, 0.0
+    """`vcdr` is as placed. `outlined` is 0 for a photo that only a teacher can label."""
+    vcdr = 0.0
     if example.entry.has_cup:
-        grading = gradings.index(example.entry.grading)
         cup, disc = (
             into_view(placement, edge)[:, 1] for edge in (example.cup_edge, example.disc_edge)
         )
         vcdr = float(np.ptp(cup) / np.ptp(disc))
-    return {"grading": np.array(grading), "vcdr": np.array(vcdr, np.float32), "isnt": example.rim}
+    return {
+        "grading": np.array(grading_index(example.entry, gradings)),
+        "outlined": np.array(bool(example.entry.mask), np.float32),
+        "vcdr": np.array(vcdr, np.float32),
+        "isnt": example.rim,
+    }
+
+
+def grading_index(entry: Entry, gradings: tuple[str, ...]) -> int:
+    """-1 where no cup was outlined."""
+    return gradings.index(entry.grading) if entry.has_cup else -1
 
 
 def _cropped(frame: Frame, example: Example, rng: Generator) -> Frame:

@@ -29,7 +29,7 @@ def decoy(side: int, rng: Generator) -> Pixels:
     for _ in range(int(rng.exponential(2))):
         _scribble(picture, colour(), rng)
     soft = cv2.GaussianBlur(picture, (0, 0), 0.3 + rng.exponential(0.8))
-    light = np.exp(_clouds(side, rng) * rng.uniform(0, 0.3))[..., None]
+    light = np.exp(clouds(side, rng) * rng.uniform(0, 0.3))[..., None]
     return np.asarray(cv2.convertScaleAbs(soft * light), np.uint8)
 
 
@@ -46,12 +46,12 @@ def cover(pixels: Pixels, disc: Circle, share: float, rng: Generator) -> Pixels:
     shade = (
         level
         * rng.uniform(0.85, 1.1, 3)
-        * np.exp(_clouds(side, rng)[..., None] * rng.uniform(0, 0.04))
+        * np.exp(clouds(side, rng)[..., None] * rng.uniform(0, 0.04))
     )
     return np.asarray(cv2.convertScaleAbs(pixels * (1 - opacity) + shade * opacity), np.uint8)
 
 
-def _clouds(side: int, rng: Generator) -> Floats:
+def clouds(side: int, rng: Generator) -> Floats:
     """(side, side) noise at every scale, as natural scenes have, of about unit spread."""
     noise, roughness = np.zeros((side, side)), rng.uniform(0.4, 1.1)
     for octave in range(5):

@@ -17,6 +17,7 @@ def degrade(pixels: Pixels, radius: float, strength: float, rng: Generator) -> P
         (0.08, _grey),
         (0.6, _shade),
         (0.15, _glare),
+        (0.12, _flare),
         (0.35, _blur),
         (0.1, _sharpen),
         (0.3, _expose),
@@ -64,9 +65,21 @@ def _glare(picture: Picture, radius: float, rng: Generator) -> Picture:
     return cv2.add(picture, cv2.GaussianBlur(spots, (0, 0), rng.uniform(0.4, 2)))
 
 
+def _flare(picture: Picture, radius: float, rng: Generator) -> Picture:
+    """One round, soft reflection near the middle, which may hide a part of the cup."""
+    rows, columns = picture.shape[:2]
+    x, y = rng.normal((columns / 2, rows / 2), radius * 0.4).tolist()
+    size = radius * rng.uniform(0.1, 0.5)
+    across, down = np.arange(columns, dtype=np.float32), np.arange(rows, dtype=np.float32)
+    depth = 1 - np.hypot(across - x, down[:, None] - y) / size
+    share = ((depth / rng.uniform(0.1, 1) + 0.5).clip(0, 1) * rng.uniform(0.5, 1)).astype("f")
+    white = np.full(picture.shape, rng.uniform(225, 256, 3), np.uint8)
+    return cv2.blendLinear(picture, white, 1 - share, share)
+
+
 def _blur(picture: Picture, radius: float, rng: Generator) -> Picture:
     """Defocus or few pixels; with unequal widths, a shaking hand."""
-    sigma = 0.3 + radius * min(rng.exponential(0.018), 0.07)
+    sigma = 0.3 + radius * min(rng.exponential(0.025), 0.11)
     return cv2.GaussianBlur(picture, (0, 0), sigma, sigmaY=sigma * rng.uniform(0.6, 1.5))
 
 
@@ -77,16 +90,16 @@ def _sharpen(picture: Picture, radius: float, rng: Generator) -> Picture:
 
 
 def _expose(picture: Picture, radius: float, rng: Generator) -> Picture:
-    return cv2.convertScaleAbs(picture, alpha=float(np.exp(rng.uniform(-1.2, 0.35))))
+    return cv2.convertScaleAbs(picture, alpha=float(np.exp(rng.triangular(-2.3, 0, 0.6))))
 
 
 def _noise(picture: Picture, radius: float, rng: Generator) -> Picture:
-    grain = np.asarray(rng.standard_normal(picture.shape, np.float32)) * rng.uniform(0.5, 5)
+    grain = np.asarray(rng.standard_normal(picture.shape, np.float32)) * (0.5 + rng.exponential(3))
     return cv2.add(picture, grain, dtype=cv2.CV_8U)
 
 
 def _compress(picture: Picture, radius: float, rng: Generator) -> Picture:
-    quality = [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(45, 96))]
+    quality = [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(8, 96))]
     _, data = cv2.imencode(".jpg", cv2.cvtColor(picture, cv2.COLOR_RGB2BGR), quality)
     decoded = cv2.imdecode(data, cv2.IMREAD_COLOR)
     assert decoded is not None

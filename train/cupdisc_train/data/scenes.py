@@ -1,11 +1,14 @@
 """Samples for the locator: whole photos, crops and borders, with and without a disc."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 from numpy.random import Generator
 
 from cupdisc.geometry import Circle, Floats
 from cupdisc.sampling import Frame, Pixels, View, as_input, sample
+from cupdisc_train.data.atrophy import with_atrophy
 from cupdisc_train.data.close_ups import Sample
 from cupdisc_train.data.decoys import cover, decoy
 from cupdisc_train.data.examples import Example
@@ -18,6 +21,7 @@ def scene(
 ) -> Sample:
     """Both of the locator's views, each with its target: (present, x, y, radius) in its radii."""
     if augment:
+        example = replace(example, frame=with_atrophy(example.frame, example, faults, rng))
         looks = _wide(example, wide, faults, rng), _near(example, near, faults, rng)
     else:
         guess = misplace(example.disc, 0.1, 0.08, rng)
@@ -88,9 +92,7 @@ def _near(example: Example, view: View, faults: float, rng: Generator) -> tuple[
     elif kind < 0.45:
         frame = _window(frame, example.disc, example.disc.radius * rng.uniform(1.1, 2), rng)
     pixels, target = _look(example, frame, view, turn(circle, Jitter(), rng))
-    if (
-        kind > 0.8
-    ):  # an edge beside the disc is no fault, but one across it leaves nothing to measure
+    if kind > 0.8:  # an edge beside the disc is no fault, but one across it is
         target[0] *= kind > 0.92
         share = rng.uniform(-0.4, 0) if target[0] else rng.uniform(0.17, 0.6)
         x, y = (target[1:3] + view.reach) / view.spacing - 0.5

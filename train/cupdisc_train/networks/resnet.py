@@ -1,4 +1,4 @@
-"""The edge SAN's shared backbone."""
+"""The shared backbone of the edge SAN's teachers."""
 
 from torch import Tensor, nn
 

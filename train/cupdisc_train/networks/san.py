@@ -20,9 +20,12 @@ from cupdisc_train.networks.parts import (
     split_parts,
 )
 from cupdisc_train.networks.resnet import ResNetBackbone
+from cupdisc_train.networks.slim import SlimBackbone
 from cupdisc_train.networks.vgg import AtrousVgg
 
 CARTESIAN_RAYS = 72
+
+Backbone = ResNetBackbone | AtrousVgg | SlimBackbone
 
 
 class SAN(nn.Module):
@@ -38,7 +41,7 @@ class SAN(nn.Module):
         self,
         view: View,
         gradings: int,
-        backbone: ResNetBackbone | AtrousVgg,
+        backbone: Backbone,
         *,
         parts: int,
         rates: Sequence[int],

@@ -1,6 +1,7 @@
 """What SAN and CSAR share: both learn from a view of the disc, with an output a grading."""
 
 import math
+from collections.abc import Hashable, Sequence
 
 import torch
 from numpy.random import Generator
@@ -8,7 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from cupdisc.sampling import View
-from cupdisc_train.data.close_ups import MARGIN, Sample, close_up
+from cupdisc_train.data.close_ups import Sample, close_up, extent_for
 from cupdisc_train.data.crops import Crops
 from cupdisc_train.data.examples import Example, Extent
 from cupdisc_train.data.placement import Jitter
@@ -31,15 +32,29 @@ class CloseUpTask(BaseTask, frozen=True, kw_only=True):
         if self.crops:
             radius = self.crops.side / 2 / view.reach
             return Extent(view.reach * self.crops.margin, view.detail, radius)
-        return Extent(view.reach * MARGIN, view.spacing / 2)
+        return extent_for([view])
+
+    @property
+    def sampling(self) -> Hashable:
+        """All that a sample depends on."""
+        return self.view, self.jitter, self.faults
 
     def weights(self, gradings: int, batch: Batch) -> Weights:
+        if batch["labels"].ndim == 5:  # teachers have labelled every grading
+            even = batch["vcdr"].new_full(batch["vcdr"].shape, 1 / gradings)
+            return self.disc_weight * even, even
         return label_weights(batch["grading"], gradings, self.disc_weight, self.shared_disc)
 
     def sample(
-        self, example: Example, gradings: tuple[str, ...], rng: Generator, augment: bool
+        self,
+        example: Example,
+        gradings: tuple[str, ...],
+        rng: Generator,
+        augment: bool,
+        lessons: Sequence[View] = (),
     ) -> Sample:
-        return close_up(example, self.view, gradings, self.jitter, self.faults, rng, augment)
+        views = [self.view, *lessons]
+        return close_up(example, views, gradings, self.jitter, self.faults, rng, augment)
 
     def graph(self, model: torch.nn.Module, trunk: str) -> Graph:
         return Graph(model, self.view, trunk, crop=self.crops.side if self.crops else None)
@@ -55,4 +70,7 @@ def where_graded(errors: Tensor, batch: Batch) -> Tensor:
 
 
 def labels_for(logits: Tensor, batch: Batch) -> Tensor:
-    return functional.adaptive_avg_pool2d(batch["labels"], (logits.shape[-2], logits.shape[-1]))
+    """(batch, 1 or gradings, 2, rows, columns), on the grid of `logits`."""
+    size = logits.shape[-2], logits.shape[-1]
+    planes = functional.adaptive_avg_pool2d(batch["labels"].flatten(1, -3), size)
+    return planes.view(len(planes), -1, 2, *size)

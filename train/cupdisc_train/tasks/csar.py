@@ -62,6 +62,6 @@ class CsarTask(CloseUpTask, frozen=True, tag="csar"):
 
     def _misses(self, answers: Tensor, batch: Batch) -> Tensor:
         """(batch, gradings, outputs). A width that is unknown, as the eye is, is no miss."""
-        wanted = batch[self.target].reshape(len(answers), 1, -1)
+        wanted = batch[self.target].reshape(len(answers), -1, 4 if self.target == "isnt" else 1)
         misses = answers.view(len(answers), -1, wanted.shape[-1]) - wanted.nan_to_num()
         return misses * wanted.isfinite()

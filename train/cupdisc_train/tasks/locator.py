@@ -1,5 +1,7 @@
 """Training the locator."""
 
+from collections.abc import Hashable, Sequence
+
 from numpy.random import Generator
 from torch import Tensor
 
@@ -38,8 +40,18 @@ class LocatorTask(BaseTask, frozen=True, tag="locator"):
         whole_photo = 1000
         return Extent(whole_photo, self.near.spacing / 3)
 
+    @property
+    def sampling(self) -> Hashable:
+        """All that a sample depends on."""
+        return self.wide, self.near, self.faults
+
     def sample(
-        self, example: Example, gradings: tuple[str, ...], rng: Generator, augment: bool
+        self,
+        example: Example,
+        gradings: tuple[str, ...],
+        rng: Generator,
+        augment: bool,
+        lessons: Sequence[View] = (),
     ) -> Sample:
         return scene(example, self.wide, self.near, self.faults, rng, augment)
 

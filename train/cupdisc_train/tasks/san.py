@@ -1,7 +1,9 @@
 """Training SAN."""
 
-from typing import Literal
+from collections.abc import Callable
+from typing import Annotated, Literal
 
+import msgspec
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -11,10 +13,14 @@ from cupdisc.geometry import Circle, fit_ellipse
 from cupdisc_train import losses
 from cupdisc_train.networks.pretrained import load_pretrained
 from cupdisc_train.networks.resnet import ResNetBackbone
-from cupdisc_train.networks.san import SAN
+from cupdisc_train.networks.san import SAN, Backbone
+from cupdisc_train.networks.slim import SlimBackbone
+from cupdisc_train.networks.twins import twins
 from cupdisc_train.networks.vgg import AtrousVgg
 from cupdisc_train.tasks.base import Batch, Count, Graph, Share, Weight
 from cupdisc_train.tasks.close_up import CloseUpTask, labels_for, own_grading, where_graded
+
+Depth = Annotated[int, msgspec.Meta(ge=0)]
 
 
 class SanTask(CloseUpTask, frozen=True, tag="san"):
@@ -24,7 +30,10 @@ class SanTask(CloseUpTask, frozen=True, tag="san"):
     scales: Count
     base_rate: Count
     head_width: Count
-    backbone: Literal["resnet18", "vgg16"] = "resnet18"
+    backbone: Literal["resnet18", "vgg16", "slim"] = "resnet18"
+    widths: tuple[Count, Count, Count, Count] = (16, 32, 64, 128)
+    depths: tuple[Depth, Depth, Depth] = (1, 1, 1)
+    """These two are the slim backbone's."""
     pretrained: str = ""
     features: Count = 32
     position: bool = False
@@ -42,18 +51,23 @@ class SanTask(CloseUpTask, frozen=True, tag="san"):
             raise ValueError(f"SAN's wrap is a multiple of {stride}, and 0 for a square view")
         if self.backbone == "vgg16" and (view.rows % 8, view.columns % 8) != (1, 1):
             raise ValueError("with vgg16, the view's rows and columns are a multiple of 8, plus 1")
-        if self.backbone == "resnet18" and (view.rows % 16 or view.columns % 16):
-            raise ValueError("with resnet18, the view's rows and columns are multiples of 16")
+        if self.backbone != "vgg16" and (view.rows % 16 or view.columns % 16):
+            raise ValueError("the view's rows and columns are multiples of 16")
         if self.twin_loss and (not view.angles or view.angles % (2 * stride)):
             raise ValueError(f"twin_loss needs angles that are a multiple of {2 * stride}")
         if self.parts * stride > view.rows - 2 * view.wrap:
             raise ValueError(f"each of SAN's parts needs at least {stride} rows of the view")
 
     def build(self, gradings: int) -> SAN:
+        backbones: dict[str, Callable[[], Backbone]] = {
+            "resnet18": lambda: ResNetBackbone(self.features),
+            "vgg16": AtrousVgg,
+            "slim": lambda: SlimBackbone(self.features, self.widths, self.depths),
+        }
         return SAN(
             self.view,
             gradings,
-            AtrousVgg() if self.backbone == "vgg16" else ResNetBackbone(self.features),
+            backbones[self.backbone](),
             parts=self.parts,
             rates=[self.base_rate * (scale + 1) for scale in range(self.scales)],
             head_width=self.head_width,
@@ -73,9 +87,10 @@ class SanTask(CloseUpTask, frozen=True, tag="san"):
         views = batch["view"]
         if self.twin_loss:
             # Each twin is scored back in its view's own order of rays, so it shares the labels.
-            turned = torch.cat([views, _twins(views, self.view.wrap)])
-            logits, twins = model.logits(turned).chunk(2)
-            logits = torch.cat([logits, _twins(twins)])
+            kinds = 1 + torch.arange(len(views), device=views.device) % 3
+            both = torch.cat([views, twins(views, kinds, self.view.wrap)])
+            logits, turned = model.logits(both).chunk(2)
+            logits = torch.cat([logits, twins(turned, kinds)])
             batch = {key: torch.cat([values, values]) for key, values in batch.items()}
         else:
             logits = model.logits(views)
@@ -86,7 +101,7 @@ class SanTask(CloseUpTask, frozen=True, tag="san"):
             apart = gaps.abs().mean() + gaps.mean(-1).abs().mean()  # in shape, and in size
             loss = loss + self.parts * self.twin_loss * apart
         if self.radius_loss:
-            misses = (model.radii(logits) - model.along_rays(labels[:, None])).abs().mean(-1)
+            misses = (model.radii(logits) - model.along_rays(labels)).abs().mean(-1)
             radius_loss = losses.weighted(misses[..., 0], misses[..., 1], weights)
             loss = loss + self.parts * self.radius_loss * radius_loss
         return loss
@@ -108,13 +123,3 @@ class SanTask(CloseUpTask, frozen=True, tag="san"):
             "cup": where_graded(1 - overlap[:, 1], batch),
             "vcdr": where_graded((vcdr - batch["vcdr"]).abs(), batch),
         }
-
-
-def _twins(polar: Tensor, wrap: int = 0) -> Tensor:
-    """(batch, ..., rays, radii), in turn as if mirrored, flipped and turned. Twice undoes it."""
-    angles = polar.shape[-2] - 2 * wrap
-    rays = torch.arange(-wrap, angles + wrap, device=polar.device)
-    orders = angles // 2 - 1 - rays, -1 - rays, angles // 2 + rays
-    return torch.stack(
-        [each.index_select(-2, orders[n % 3] % angles + wrap) for n, each in enumerate(polar)]
-    )

@@ -1,0 +1,96 @@
+"""Samples made once and held on a GPU, which learns from them far faster than cores draw them."""
+
+import zlib
+from collections.abc import Hashable, Iterator, Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.utils.data import DataLoader, Dataset
+
+from cupdisc.errors import CupdiscError
+from cupdisc.sampling import View
+from cupdisc_train.data.close_ups import Sample, grading_index
+from cupdisc_train.data.examples import Example
+from cupdisc_train.data.stream import SampleStream
+from cupdisc_train.tasks import Batch, Task
+from cupdisc_train.team import Team
+
+
+class _Copies(Dataset[Sample]):
+    """A copy depends on its photo's name and its number alone. Pictures are uint8, by row."""
+
+    def __init__(
+        self, examples: Sequence[Example], task: Task, lessons: Sequence[View], copies: int
+    ) -> None:
+        self.examples, self.task, self.lessons, self.copies = examples, task, lessons, copies
+
+    def __len__(self) -> int:
+        return len(self.examples) * self.copies
+
+    def __getitem__(self, index: int) -> Sample:
+        example = self.examples[index // self.copies]
+        rng = np.random.default_rng([zlib.crc32(example.entry.name.encode()), index % self.copies])
+        sample = self.task.sample(example, (example.entry.grading,), rng, True, self.lessons)
+        return {
+            key: (np.dstack(list(values)) * 255 + 0.5).astype(np.uint8)
+            if values.ndim == 3
+            else values
+            for key, values in sample.items()
+        }
+
+
+class SamplePool:
+    def __init__(self, copies: _Copies, team: Team) -> None:
+        self.copies, self.team = copies.copies, team
+        self.places = {_name(example): place for place, example in enumerate(copies.examples)}
+        self.samples: Batch = {}
+        loader = DataLoader(copies, 64, num_workers=team.threads - 1)
+        for number, chunk in enumerate(loader):
+            for key, values in chunk.items():
+                if not number:
+                    self.samples[key] = self._allocate(len(copies), values)
+                self.samples[key][64 * number : 64 * number + len(values)] = values
+
+    def batches(self, stream: SampleStream, first_step: int) -> Iterator[Batch]:
+        """Of the stream's photos alone, each as often as there. The seed decides every batch."""
+        recipe, device = stream.recipe, self.team.device
+        rng, shape = np.random.default_rng(recipe.seed), (recipe.steps, recipe.batch)
+        photos = stream.choose(rng.random(shape))
+        places = np.array([self.places[_name(example)] for example in stream.examples])
+        numbers = places[photos] * self.copies + rng.integers(self.copies, size=shape)
+        own = np.array([grading_index(each.entry, stream.gradings) for each in stream.examples])
+        chosen = torch.tensor(np.stack([numbers, own[photos]], 1), device=device)
+        for rows, gradings in chosen[first_step:, :, self.team.share(0, recipe.batch)]:
+            batch = {key: _unpacked(values[rows]) for key, values in self.samples.items()}
+            yield batch | {"grading": gradings}
+
+    def _allocate(self, count: int, like: Tensor) -> Tensor:
+        try:
+            return like.new_empty((count, *like.shape[1:]), device=self.team.device)
+        except torch.OutOfMemoryError as error:
+            raise CupdiscError(
+                f"{count} samples do not fit on the GPU: lower `copies`, or set it to 0"
+            ) from error
+
+
+_latest: dict[Hashable, SamplePool] = {}
+
+
+def pool_of(
+    examples: Sequence[Example], task: Task, lessons: Sequence[View], copies: int, team: Team
+) -> SamplePool:
+    """The last run's pool if it holds these samples, so that folds and teachers share one."""
+    key = task.sampling, tuple(lessons), copies, team
+    if key not in _latest or any(_name(each) not in _latest[key].places for each in examples):
+        _latest.clear()
+        _latest[key] = SamplePool(_Copies(examples, task, lessons, copies), team)
+    return _latest[key]
+
+
+def _name(example: Example) -> Hashable:
+    return example.entry, example.disc  # a photo with no mask has the disc that a teacher found
+
+
+def _unpacked(values: Tensor) -> Tensor:
+    return values.permute(0, 3, 1, 2) / 255 if values.ndim == 4 else values
