@@ -8,7 +8,7 @@ import torch
 
 from cupdisc import CupdiscError, Screener
 from cupdisc.bundle import Precision
-from cupdisc.geometry import Circle, fit_ellipse
+from cupdisc.geometry import Circle, fit_ellipses
 from cupdisc.photo import read_photo
 from cupdisc.sampling import Frame, Pixels, views_around
 from cupdisc_train.recipe import read_recipe
@@ -29,10 +29,7 @@ def race(photos: Sequence[str], model: Path | None, precision: Precision) -> lis
 
     def as_published(frame: Pixels, around: Circle) -> float:
         (polar,) = views_around(Frame(frame), around, [task.view])
-        disc, cup = (
-            fit_ellipse(around, radii)
-            for radii in network(torch.from_numpy(polar)[None])[0, 0].numpy()
-        )
+        disc, cup = fit_ellipses(around, network(torch.from_numpy(polar)[None])[0, 0].numpy())
         return cup.height / disc.height
 
     for index, path in enumerate([photos[-1], *photos[:PHOTOS]]):

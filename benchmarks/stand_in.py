@@ -1,11 +1,13 @@
 """PyTorch in place of TensorRT, to time the pipeline on a GPU that lacks it."""
 
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
 import torch
+from torch import nn
 from torch.nn import functional
 
 from cupdisc import Screener
@@ -21,9 +23,20 @@ from cupdisc_train.tasks import Graph
 _cuda: Any = torch.cuda  # its streams, events and graphs have no annotations
 
 
+def fold_norms(module: nn.Module, dtype: torch.dtype) -> nn.Module:
+    """As an engine would: each batch normalisation in the convolution before it, cast once."""
+    for parent in list(module.modules()):
+        for (first, conv), (second, norm) in pairwise(list(parent.named_children())):
+            if isinstance(conv, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d):
+                setattr(parent, first, nn.utils.fuse_conv_bn_eval(conv, norm).to(dtype))
+                setattr(parent, second, nn.Identity())
+    return module
+
+
 class PyTorchEngine:
     def __init__(self, graph: Graph, output: tuple[int, ...], half: bool) -> None:
-        self._module, self._half = graph.module.cuda(), half
+        module: Any = fold_norms(graph.module, torch.float16 if half else torch.float32)
+        self._module, self._half = module.to("cuda", memory_format=torch.channels_last), half
         self._shapes = (1, 3, graph.view.rows, graph.view.columns), output
         self._tensors: list[torch.Tensor] = []
 

@@ -40,7 +40,8 @@ def examine(photo: Photo, backend: Backend, bundle: Bundle, grading: str) -> Exa
 def conclude(
     photo: Photo, edges: Box, readings: Readings, bundle: Bundle, grading: str
 ) -> Examination:
-    consensus = measure(readings.disc, readings.radii.mean(0), float(readings.ratios.mean()))
+    radii, ratios = readings.radii, readings.ratios.tolist()
+    consensus = measure(readings.disc, radii.sum(0) / len(radii), sum(ratios) / len(ratios))
     quality = assess(readings.close_up)
     retake = judge(
         readings, consensus, quality, edges, bool(photo.jpeg), bundle.description.thresholds

@@ -1,14 +1,14 @@
 """Which eye a photo shows, and how a camera's optics turn it."""
 
+from functools import cache
 from typing import Literal, get_args
 
 import cv2
 import numpy as np
 
-from cupdisc import overview
+from cupdisc import overview, quality
 from cupdisc.backend import Readings
 from cupdisc.geometry import Floats
-from cupdisc.quality import dark_lines
 from cupdisc.rim import Eye
 
 Orientation = Literal["upright", "mirrored", "flipped", "turned"]
@@ -21,6 +21,12 @@ NEAR_CUES, FAR_CUES = 48, 24
 SURE = 2.0
 """The log-odds from which an eye is stated."""
 
+_SIDE = quality.VIEW.columns
+_CELLS = np.eye(8, dtype=np.float32).repeat(_SIDE // 8, axis=1) / (_SIDE // 8)
+_WIDE_CELLS = _CELLS @ cv2.blur(np.eye(_SIDE, dtype="f"), (1, 25), borderType=cv2.BORDER_REPLICATE)
+"""Before and after a close-up, these two average it into 8x8 cells: as it is, and blurred."""
+_SOBELS = np.outer((1, 2, 1), (-1.0, 0, 1)), np.outer((-1.0, 0, 1), (1, 2, 1))
+
 
 def cues(readings: Readings) -> Floats:
     """Left-right differences: first on the disc, then out to 8 radii, where the macula is.
@@ -29,15 +35,15 @@ def cues(readings: Readings) -> Floats:
     and flipping changes none, so a model of them has no side to prefer.
     """
     green = readings.close_up[1]
+    slopes = [abs(cv2.filter2D(green, -1, sobel)) for sobel in _SOBELS]
     planes = (
-        green - cv2.blur(green, (25, 25), borderType=cv2.BORDER_REPLICATE),
-        dark_lines(green),
-        abs(cv2.Sobel(green, -1, 1, 0)) - abs(cv2.Sobel(green, -1, 0, 1)),
+        _CELLS @ green @ _CELLS.T - _WIDE_CELLS @ green @ _WIDE_CELLS.T,
+        _CELLS @ quality.dark_lines(green) @ _CELLS.T,
+        _CELLS @ (slopes[0] - slopes[1]) @ _CELLS.T,
     )
-    cells = [cv2.resize(plane, (8, 8), interpolation=cv2.INTER_AREA) for plane in planes]
-    near = np.array(cells, np.float32)
-    near /= near.std((1, 2), keepdims=True) + 1e-6
-    return np.concatenate([_lopsided(near, 4), _lopsided(_surroundings(readings)[None], 6)])
+    near = [plane.ravel() / (float(cv2.meanStdDev(plane)[1][0, 0]) + 1e-6) for plane in planes]
+    found: Floats = np.concatenate([*near, _surroundings(readings).ravel()]) @ _differences()
+    return found
 
 
 def as_built(seen: Eye, orientation: Orientation) -> Eye:
@@ -57,22 +63,29 @@ def upright(widths: Floats, orientation: Orientation) -> Floats:
 
 
 def _surroundings(readings: Readings) -> Floats:
-    """(8, 16) cells a disc radius wide: green's log ratio to its mean, and 0 outside the field."""
+    """(8, 16) cells a disc radius wide: green's contrast with its mean, and 0 outside the field."""
     disc, whole, side = readings.disc, readings.whole, overview.VIEW.columns
-    step, x, y = (
-        np.array([disc.radius, disc.x - whole.x, disc.y - whole.y]) * side / 2 / whole.radius
-    )
-    middle = (side - 1) / 2
+    zoom, middle = side / 2 / whole.radius, (side - 1) / 2
+    step, x, y = zoom * disc.radius, zoom * (disc.x - whole.x), zoom * (disc.y - whole.y)
     to_overview = np.array([[step, 0, middle + x - 7.5 * step], [0, step, middle + y - 3.5 * step]])
-    green, brightest = (
-        cv2.warpAffine(plane, to_overview, (16, 8), flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
-        for plane in (readings.overview[1], readings.overview.max(axis=0))
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    red, green = (
+        cv2.warpAffine(plane, to_overview, (16, 8), flags=flags) for plane in readings.overview[:2]
     )
-    lit = brightest >= 0.25 * brightest.max()
-    shades: Floats = np.log((green + 0.02) / (green[lit].mean() + 0.02)).clip(-0.5, 0.5) * 4 * lit
-    return shades
+    brightest = cv2.max(red, green)
+    lit = brightest >= 0.25 * cv2.minMaxLoc(brightest)[1]
+    mean = cv2.mean(green, lit.view(np.uint8))[0]
+    shades: Floats = (green - mean) / (green + (mean + 0.04)) * 8
+    return np.minimum(np.maximum(shades, -2), 2) * lit
 
 
-def _lopsided(planes: Floats, columns: int) -> Floats:
-    across = planes - planes[:, :, ::-1]
-    return (across + across[:, ::-1])[:, :4, :columns].ravel()
+@cache
+def _differences() -> Floats:
+    """From the cells of the three near planes and the far one, to the cues."""
+
+    def lopsided(planes: Floats, columns: int) -> Floats:
+        across = planes - planes[..., ::-1]
+        return (across + across[..., ::-1, :])[..., :4, :columns].reshape(len(planes), -1)
+
+    near, far = np.split(np.eye(3 * 8 * 8 + 8 * 16, dtype=np.float32), [3 * 8 * 8], axis=1)
+    return np.hstack([lopsided(near.reshape(-1, 3, 8, 8), 4), lopsided(far.reshape(-1, 8, 16), 6)])

@@ -81,28 +81,47 @@ def directions(count: int) -> Floats:
 
 
 def outline(around: Circle, radii: Floats) -> Floats:
-    """(n, 2) points (x, y) from (n,) radii along `directions(n)`, in radii of `around`."""
-    points: Floats = directions(len(radii)) * (radii[:, None] * around.radius)
+    """(..., n, 2) points (x, y) from (..., n) radii along `directions(n)`, in radii of `around`."""
+    points: Floats = directions(radii.shape[-1]) * (radii[..., None] * around.radius)
     points += (around.x, around.y)
     return points
 
 
 def fit_ellipse(around: Circle, radii: Floats) -> Ellipse:
-    """The ellipse with the centroid, area and elongation of the region inside `outline`.
+    """The ellipse with the centroid, area and elongation of the region inside `outline`."""
+    return fit_ellipses(around, radii[None])[0]
+
+
+def fit_ellipses(around: Circle, radii: Floats) -> list[Ellipse]:
+    """One for each row of (n, rays) radii.
 
     The moments are integrated sector by sector, so a few dozen rays lose none of the area that a
     polygon through them would, and a least-squares fit's failures cannot occur.
     """
-    rays = directions(len(radii))
-    lengths = np.maximum(radii.astype(np.float64), 1e-3)
+    lengths = np.maximum(radii, 1e-3, dtype=np.float64)
     squares = lengths * lengths
-    mass = float(squares.sum()) / 2
-    x, y = ((squares * lengths) @ rays / (3 * mass)).tolist()
-    (xx, xy), (_, yy) = ((rays.T * squares**2) @ rays / (4 * mass)).tolist()
+    powers = np.concatenate([squares, squares * lengths, squares * squares], axis=1)
+    return [_from_moments(around, *row) for row in (powers @ _moments(radii.shape[1])).tolist()]
+
+
+@cache
+def _moments(rays: int) -> Floats:
+    """(3 * rays, 6): from radii to the power of 2, 3 and 4, to the arguments of `_from_moments`."""
+    x, y = directions(rays).T
+    weights = np.zeros((3, rays, 6))
+    weights[0, :, 0] = 1
+    weights[1, :, 1:3] = np.column_stack([x, y]) * 2 / 3
+    weights[2, :, 3:] = np.column_stack([x * x, x * y, y * y]) / 2
+    return weights.reshape(-1, 6) / rays
+
+
+def _from_moments(around: Circle, area: float, *moments: float) -> Ellipse:
+    """The integrals of 1, x, y, xx, xy and yy over a region, each divided by pi."""
+    x, y, xx, xy, yy = (moment / area for moment in moments)
     xx, xy, yy = xx - x * x, xy - x * y, yy - y * y
     middle, spread = (xx + yy) / 2, math.hypot((xx - yy) / 2, xy)
     stretch = ((middle + spread) / max(middle - spread, 1e-6 * middle)) ** 0.25
-    circle = around.inner(x, y, math.sqrt(2 * mass / len(radii)))
+    circle = around.inner(x, y, math.sqrt(area))
     angle = math.degrees(math.atan2(2 * xy, xx - yy) / 2) % 180
     return Ellipse(
         circle.x, circle.y, 2 * circle.radius * stretch, 2 * circle.radius / stretch, angle

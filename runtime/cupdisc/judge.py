@@ -64,11 +64,11 @@ def first_fault(
 ) -> str | None:
     """The code of what is wrong with the picture of a disc that was found."""
     in_frame = _overhang(disc, edges) <= limits.max_overhang
+    grey = quality.colour < 0.005  # then a cup is white with no fault in the light
     return _first_failed(
         ("too_small", disc.major >= limits.min_disc_pixels),
         ("too_dark", quality.light >= limits.min_light),
-        ("no_colour", quality.colour >= 0.005 or quality.burnt > 0.9),  # a grey cup is white
-        ("too_bright", quality.burnt <= limits.max_burnt),
+        ("too_bright", quality.burnt <= (0.9 if grey else limits.max_burnt)),
         ("disc_cut_off", in_frame and quality.hidden <= limits.max_hidden),
         ("no_colour", quality.colour >= limits.min_colour),
         ("too_bright", quality.glare <= limits.max_glare),

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from cupdisc.geometry import Circle, Ellipse, Floats, fit_ellipse, outline
+from cupdisc.geometry import Circle, Ellipse, Floats, fit_ellipses, outline
 from cupdisc.rim import side_widths
 
 
@@ -25,7 +25,7 @@ class Measurement:
     @property
     def outlines(self) -> list[Floats]:
         """The disc's and the cup's (rays, 2) points (x, y)."""
-        return [outline(self.around, radii) for radii in self.radii]
+        return list(outline(self.around, self.radii))
 
     @property
     def rim_widths(self) -> Floats:
@@ -37,7 +37,7 @@ class Measurement:
 
 
 def measure(around: Circle, radii: Floats, direct: float | None) -> Measurement:
-    disc, cup = (fit_ellipse(around, each) for each in radii)
+    disc, cup = fit_ellipses(around, radii)
     return Measurement(
         disc,
         cup,

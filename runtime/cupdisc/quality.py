@@ -21,6 +21,11 @@ _ACROSS = np.array([[0, 0, 0], [1, -2, 1], [0, 0, 0]], np.float32)
 _SLANT = np.diag(_ACROSS[1]) / np.float32(1.57)  # a longer step, so scaled to match on a sharp disc
 _BENDS = _ACROSS, _ACROSS.T.copy(), _SLANT, _SLANT[::-1].copy()
 _GRAIN = np.outer(_ACROSS[1], _ACROSS[1]) / 6
+_BLURS = [
+    cv2.sepFilter2D(np.eye(VIEW.columns, dtype="f"), -1, np.ones(1), cv2.getGaussianKernel(*kernel))
+    for kernel in ((7, 0.6), (11, 1.2))
+]
+"""Gaussian blurs as matrices: on so small a plane, a product is quicker than a filter's set-up."""
 _WHITE, _TINY = 0.88, 1e-6
 
 
@@ -63,7 +68,7 @@ def assess(close_up: Floats) -> Quality:
     red, green, blue = close_up
     brightest, whiteness = cv2.max(cv2.max(red, green), blue), cv2.min(cv2.min(red, green), blue)
     light, level = _mean(brightest) + _TINY, _mean(green) + _TINY
-    fine, middle = (cv2.GaussianBlur(green, (0, 0), sigma) for sigma in (0.6, 1.2))
+    fine, middle = (blur @ green @ blur.T for blur in _BLURS)
     spread = float(cv2.meanStdDev(middle)[1][0, 0]) + _TINY
     grain = np.partition(abs(cv2.filter2D(green, -1, _GRAIN)), green.size // 2, axis=None)
     ripple = cv2.morphologyEx(green, cv2.MORPH_GRADIENT, _NEIGHBOURS)
@@ -98,7 +103,7 @@ def looks_swapped(close_up: Floats) -> bool:
 def _glare(whiteness: Plane) -> float:
     """A pale cup can be as white as a reflection, but it fades out, and into a paler disc."""
     white = (whiteness > _WHITE).view(np.uint8) & _DISC
-    if not white.any():
+    if not cv2.countNonZero(white):
         return 0.0
     beside = cv2.dilate(white, _WIDER_THAN_A_VESSEL) - cv2.dilate(white, _NEIGHBOURS)
     near, far = (

@@ -32,10 +32,10 @@ class Rim:
 
 
 def side_widths(radii: Floats) -> Floats:
-    """(..., 4) widths to the right, down, left and up, from (..., 2, rays) disc and cup radii."""
-    disc, cup = radii[..., 0, :], radii[..., 1, :]
-    diameter = 2 * np.sqrt((disc * disc).mean(-1, keepdims=True)) + 1e-9
-    widths: Floats = (disc - cup) @ _sectors(radii.shape[-1]) / diameter
+    """(4,) widths to the right, down, left and up, from (2, rays) disc and cup radii."""
+    disc, cup = radii.astype(np.float64)
+    diameter = 2 * math.sqrt(disc @ disc / len(disc)) + 1e-9
+    widths: Floats = (disc - cup) @ _sectors(len(disc)) / diameter
     return widths
 
 

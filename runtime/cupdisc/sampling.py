@@ -16,6 +16,9 @@ Pixels = NDArray[np.uint8]
 TAPS = 2
 """Bilinear samples averaged into a pixel: along each axis of a square, or across a polar ray."""
 
+SPARSE = 5
+"""Taps this many pixels apart take the nearest pixel, which reads half as much of the frame."""
+
 DETAIL = 3 / 128
 """Around the disc, pixels are averaged into blocks no wider than about this, in disc radii."""
 
@@ -132,18 +135,25 @@ def sample(frame: Frame, view: View, placement: Floats) -> Pixels:
 
     `placement` is a (2, 3) affine map from the view's radii to the photo: see `Circle.placement`.
     """
-    to_pixels = (placement - np.array([[0, 0, frame.left], [0, 0, frame.top]])) / frame.scale
+    (xx, xy, x), (yx, yy, y) = (placement / frame.scale).tolist()
+    x, y = x - frame.left / frame.scale, y - frame.top / frame.scale
     if view.angles:
-        x, y = cv2.split(cv2.transform(tap_points(view), to_pixels))
-        taps = cv2.remap(frame.pixels, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+        points = cv2.transform(tap_points(view), np.array([[xx, xy, x], [yx, yy, y]]))
+        across, down = cv2.split(points)
+        taps = cv2.remap(frame.pixels, across, down, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
     else:
         step = view.spacing / TAPS
         first = step / 2 - view.reach
+        to_pixels = [
+            [xx * step, xy * step, x + (xx + xy) * first],
+            [yx * step, yy * step, y + (yx + yy) * first],
+        ]
+        sparse = math.hypot(xx, xy) * step >= SPARSE
         taps = cv2.warpAffine(
             frame.pixels,
-            to_pixels @ np.array([[step, 0, first], [0, step, first], [0, 0, 1]]),
+            np.array(to_pixels),
             (view.columns * TAPS, view.rows * TAPS),
-            flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
+            flags=(cv2.INTER_NEAREST if sparse else cv2.INTER_LINEAR) | cv2.WARP_INVERSE_MAP,
             borderMode=cv2.BORDER_REPLICATE,
         )
     pixels = _average(taps, view.rows, view.columns)
@@ -164,8 +174,20 @@ def as_input(pixels: Pixels) -> NDArray[np.float32]:
 def views_around(frame: Frame, disc: Circle, views: Sequence[View]) -> list[Floats]:
     """Each view of the disc, as a network takes it. Views of one detail share their blocks."""
     reach = max(view.reach for view in views)
-    near = {detail: shrink(frame, disc, reach, detail) for detail in {v.detail for v in views}}
-    return [as_input(sample(near[view.detail], view, disc.placement)) for view in views]
+    near = {
+        detail: _with_alpha(shrink(frame, disc, reach, detail))
+        for detail in {view.detail for view in views}
+    }
+    taken = {view: as_input(sample(near[view.detail], view, disc.placement)) for view in {*views}}
+    return [taken[view] for view in views]
+
+
+def _with_alpha(frame: Frame) -> Frame:
+    """OpenCV samples four channels twice as fast as three."""
+    if frame.pixels.shape[2:] != (3,):
+        return frame
+    pixels = np.asarray(cv2.cvtColor(frame.pixels, cv2.COLOR_RGB2RGBA), np.uint8)
+    return Frame(pixels, frame.scale, frame.left, frame.top, frame.bgr)
 
 
 def _average(pixels: cv2.typing.MatLike, rows: int, columns: int) -> Pixels:

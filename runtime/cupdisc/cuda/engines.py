@@ -16,6 +16,7 @@ log = logging.getLogger("cupdisc")
 
 LIBRARIES = ("tensorrt", "tensorrt_rtx")
 WORKSPACE = 512 * 2**20
+_FORMS: dict[Precision, Form] = {"int8": "int8-qdq", "fp16": "fp16", "fp32": "fp32"}
 
 
 class TensorRT:
@@ -31,12 +32,12 @@ class TensorRT:
         self, bundle: Bundle, network: NetworkName, precision: Precision, stale: bytes | None = None
     ) -> bytes:
         """A serialised engine, from the cache or newly built."""
-        if precision == "int8" and not bundle.description.networks[network].quantised:
-            precision = "fp16"
+        wanted = bundle.description.networks[network].form_for(_FORMS[precision])
+        precision = next(name for name, form in _FORMS.items() if form == wanted)
         # Before version 11 a flag allows a precision; since then, and in RTX, the graph's types do.
         flags = {"int8": ["INT8", "FP16"], "fp16": ["FP16"], "fp32": []}[precision]
         flags = [flag for flag in flags if hasattr(self._trt.BuilderFlag, flag)]
-        form: Form = "int8-qdq" if precision == "int8" else "fp32" if flags else precision
+        form: Form = "fp32" if wanted == "fp16" and flags else wanted
         hashes = [
             bundle.description.sha256.get(name)
             for name in (graph_file(network, form), weights_file(network))

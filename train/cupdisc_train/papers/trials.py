@@ -11,7 +11,7 @@ from tqdm import tqdm
 from cupdisc.bundle import open_bundle
 from cupdisc.cpu import CpuBackend
 from cupdisc.drawing import draw_mask
-from cupdisc.geometry import Circle, Floats, fit_ellipse
+from cupdisc.geometry import Circle, Floats, fit_ellipses
 from cupdisc.rim import Rim
 from cupdisc.sampling import Pixels, views_around
 from cupdisc_train import run
@@ -65,7 +65,7 @@ def _outline_values(around: Circle, radii: Floats, mask: Pixels, box: Sequence[i
     )
     window = mask[top:bottom, left:right]
     within = Circle(around.x - left, around.y - top, around.radius)
-    disc, cup = (fit_ellipse(within, each) for each in radii)
+    disc, cup = fit_ellipses(within, radii)
     errors = compare_masks(draw_mask(disc, cup, window.shape[1], window.shape[0]), window, True)
     return {"vcdr": cup.height / disc.height, **errors}
 

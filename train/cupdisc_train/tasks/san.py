@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from cupdisc.bundle import NetworkName
-from cupdisc.geometry import Circle, fit_ellipse
+from cupdisc.geometry import Circle, fit_ellipses
 from cupdisc_train import losses
 from cupdisc_train.networks.pretrained import load_pretrained
 from cupdisc_train.networks.resnet import ResNetBackbone
@@ -113,11 +113,8 @@ class SanTask(CloseUpTask, frozen=True, tag="san"):
         overlap = (torch.minimum(found, drawn) ** 2).sum(-1) / (
             torch.maximum(found, drawn) ** 2
         ).sum(-1)
-        heights = [
-            [fit_ellipse(Circle(0, 0, 1), radii).height for radii in both]
-            for both in found.cpu().numpy()
-        ]
-        vcdr = found.new_tensor([cup / disc for disc, cup in heights])
+        pairs = [fit_ellipses(Circle(0, 0, 1), both) for both in found.cpu().numpy()]
+        vcdr = found.new_tensor([cup.height / disc.height for disc, cup in pairs])
         return {
             "disc": 1 - overlap[:, 0],
             "cup": where_graded(1 - overlap[:, 1], batch),
