@@ -91,7 +91,7 @@ def test_the_factored_loss_is_three_class_cross_entropy():
     labels = torch.stack([classes > 0, classes > 1], dim=1).float()
     expected = torch.nn.functional.cross_entropy(logits[:, 0], classes)
     weights = torch.ones(2, 1), torch.ones(2, 1)
-    assert losses.cross_entropy(logits, labels, weights) == pytest.approx(expected.item())
+    assert losses.cross_entropy(logits, labels[:, None], weights) == pytest.approx(expected.item())
 
 
 def test_a_cup_trains_only_its_own_grading():
@@ -109,9 +109,9 @@ def test_sans_cup_lies_within_its_disc_on_every_ray():
 
 def test_a_far_second_candidate_does_not_pull_the_locator():
     finder = read_recipe("locator").network.build(0).wide
-    scores = torch.full((1, 400), -20.0)
-    scores[0, 21], scores[0, 380] = 5.0, 4.9
-    votes = torch.cat([finder.cells, torch.zeros(1, 400)])[None]
+    scores = torch.full_like(finder.cells[:1], -20.0)
+    scores[0, 21], scores[0, -20] = 5.0, 4.9
+    votes = torch.cat([finder.cells, 0 * scores])[None]
     presence, *centre, radius = finder.decide(scores, votes)[0].tolist()
     assert (presence > 0.99, radius) == (True, 1)
     assert centre == pytest.approx(finder.cells[:, 21].tolist(), abs=1e-5)
@@ -156,7 +156,7 @@ def test_the_loss_is_the_sum_of_each_parts_own_as_in_equations_6_and_7():
     labels = torch.stack([classes > 0, classes > 1], dim=1).float()
     chances = np.take_along_axis(softmax(logits[0, 0].numpy(), 0), classes.numpy(), 0)[0]
     expected = sum(-np.log(part).mean() for part in np.split(chances, [2, 4]))
-    found = losses.cross_entropy(logits, labels, (torch.ones(1, 1),) * 2, parts=3)
+    found = losses.cross_entropy(logits, labels[:, None], (torch.ones(1, 1),) * 2, parts=3)
     assert found == pytest.approx(expected, rel=1e-5)
 
 
@@ -168,7 +168,7 @@ def test_the_jaccard_loss_follows_equations_5_and_7():
         (y * guess).sum() / (y + guess - y * guess).sum()
         for y, guess in zip(labels[0].numpy(), (rim + cup, cup), strict=True)
     ]
-    found = losses.jaccard_loss(logits, labels, (torch.ones(1, 1),) * 2)
+    found = losses.jaccard_loss(logits, labels[:, None], (torch.ones(1, 1),) * 2)
     assert found == pytest.approx(-np.log(overlaps).mean(), abs=0.003)
 
 

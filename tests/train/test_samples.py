@@ -1,5 +1,7 @@
 """However a sample is augmented, its labels stay on its pixels."""
 
+from dataclasses import replace
+
 import cv2
 import msgspec
 import numpy as np
@@ -13,6 +15,7 @@ from cupdisc.drawing import draw_mask
 from cupdisc.geometry import Circle, fit_ellipse
 from cupdisc.photo import read_photo
 from cupdisc.sampling import views_around
+from cupdisc_train.data.atrophy import CHANCE, with_atrophy
 from cupdisc_train.data.crops import Crops, CropStore
 from cupdisc_train.data.examples import load_example
 from cupdisc_train.data.manifest import read_manifest
@@ -99,3 +102,15 @@ def test_sans_54_variants_differ_and_each_comes_once_a_pass(entry):
     assert sorted({round(disc.major / 20) * 20 for disc in shapes}) == [380, 400, 420]
     assert sum(abs(disc.angle - 70) < 2 for disc in shapes) == 27
     assert sum(abs(disc.angle - 110) < 2 for disc in shapes) == 27
+
+
+@given(seeds)
+def test_drawn_atrophy_spares_the_disc_and_the_original(entry, seed):
+    example = load_example(entry, read_recipe("locator").network.extent)
+    frame = replace(example.frame, pixels=example.frame.pixels // 2 + 40)
+    before = frame.pixels.copy()
+    patched = with_atrophy(frame, example, 1 / CHANCE, np.random.default_rng(seed))
+    changed = (patched.pixels != before).any(2)
+    assert np.array_equal(frame.pixels, before)
+    assert not changed[cv2.erode(example.frame.pixels[..., 0], np.ones((7, 7))) == 255].any()
+    assert changed.mean() < 0.6

@@ -4,13 +4,15 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from torch.utils.data import default_collate
 
 from cupdisc import CupdiscError, Screener
 from cupdisc.photo import SAMPLE
 from cupdisc_train import loop, run
+from cupdisc_train.data.close_ups import extent_for
 from cupdisc_train.data.examples import load_example
 from cupdisc_train.data.manifest import read_manifest
-from cupdisc_train.data.stream import SampleStream
+from cupdisc_train.networks.csar import CSAR
 from cupdisc_train.recipe import read_recipe
 from cupdisc_train.teachers import Teachers
 from cupdisc_train.team import Team
@@ -22,7 +24,7 @@ CPU = torch.device("cpu")
 
 def student(*teachers, recipe="csar-edge", **settings):
     names = [str(CHECKPOINTS / teacher) for teacher in teachers]
-    return read_recipe(str(recipe), {"teachers": names, **settings})
+    return read_recipe(str(recipe), {"teachers": names, "mixed_share": 0.0, **settings})
 
 
 @pytest.fixture
@@ -32,47 +34,59 @@ def unlabelled(tmp_path):
     return tmp_path / "manifest.csv"
 
 
-def height(edge):
-    return np.ptp(edge[:, 1])
+def lesson(recipe, entries):
+    """A batch of these photos, as drawn and as taught."""
+    teachers, task = Teachers(recipe, CPU), recipe.network
+    extent, rng = extent_for([task.view, *teachers.views]), np.random.default_rng(0)
+    examples = [(load_example if row.mask else teachers.place)(row, extent) for row in entries]
+    batch = default_collate(
+        [task.sample(each, teachers.gradings, rng, False, teachers.views) for each in examples]
+    )
+    return batch, teachers.teach(batch, task.view)
 
 
-def test_a_photo_with_no_mask_gets_the_teachers_outlines_in_each_grading(unlabelled):
-    teachers = Teachers(student("locator", "san-edge"), CPU)
-    taught = {each.entry.grading: each for each in teachers.outline(read_manifest(unlabelled))}
-    assert list(taught) == ["drishti", "origa", "refuge"]
-    for grading, example in taught.items():
+@pytest.mark.parametrize("recipe", ["san-edge", "csar-edge"])
+def test_a_photo_with_no_mask_gets_the_teachers_outlines_in_each_grading(unlabelled, recipe):
+    recipe = student("locator", "san-edge", recipe=recipe)
+    _, taught = lesson(recipe, read_manifest(unlabelled) * 4)  # each is seen another way round
+    view = recipe.network.view
+    weights = (torch.arange(view.columns) + 0.5) if view.angles else 1
+    for index, grading in enumerate(("drishti", "origa", "refuge")):
         expected = Screener(device="cpu", grading=grading).screen(SAMPLE)
-        assert (example.disc.x, example.disc.y) == pytest.approx(
-            (expected.disc.x, expected.disc.y), abs=3
-        )
-        assert height(example.disc_edge) == pytest.approx(expected.disc.height, rel=0.02)
-        assert height(example.cup_edge) / height(example.disc_edge) == pytest.approx(
-            expected.vcdr, abs=0.03
-        )
+        disc, cup = (taught["labels"][:, index] * weights).sum((2, 3)).T
+        assert taught["vcdr"][:, index].tolist() == pytest.approx([expected.vcdr] * 4, abs=0.03)
+        assert (cup / disc).tolist() == pytest.approx([expected.area_ratio] * 4, abs=0.03)
+
+
+def test_the_teachers_outlines_lie_where_the_experts_drew(data):
+    recipe = student("san-edge", taught_share=1.0)
+    drawn, taught = lesson(recipe, read_manifest(data / "refuge" / "manifest.csv")[:8])
+    assert (taught["labels"][:, 2] - drawn["labels"]).abs().mean() < 0.035
 
 
 def test_a_csar_teacher_pulls_the_cup_towards_its_own_ratio(unlabelled, monkeypatch):
-    def ratio(teachers):
-        *_, example = teachers.outline(read_manifest(unlabelled))
-        return height(example.cup_edge) / height(example.disc_edge)
-
-    both = Teachers(student("locator", "san-edge", "csar-edge"), CPU)
-    ((csar, _),) = both._graphs["csar"]
-    monkeypatch.setattr(csar.module, "forward", lambda views: torch.full((len(views), 3), 0.8))
-    alone = ratio(Teachers(student("locator", "san-edge"), CPU))
-    assert ratio(both) == pytest.approx((alone + 0.8) / 2, abs=0.01)
+    monkeypatch.setattr(CSAR, "forward", lambda _, views: torch.full((len(views), 3), 0.8))
+    alone, both = (
+        lesson(student("locator", "san-edge", *more), read_manifest(unlabelled))[1]["vcdr"]
+        for more in ((), ("csar-edge",))
+    )
+    assert both == pytest.approx((alone + 0.8) / 2, abs=0.01)
 
 
-def test_the_taught_share_of_samples_is_kept(manifest):
-    recipe = student("san-edge", taught_share=0.3)
-    entries = read_manifest(manifest)[3:5]
-    assert not entries[1].has_cup
-    drawn = [load_example(entry, recipe.network.extent) for entry in entries]
-    taught = list(Teachers(recipe, CPU).outline(entries))
-    assert len(taught) == 6
-    assert all(example.entry.has_cup for example in taught)
-    bounds = SampleStream(drawn, taught, recipe, ("drishti", "origa", "refuge")).bounds
-    assert bounds[1] / bounds[-1] == pytest.approx(0.7)
+def test_experts_count_in_their_own_grading_and_never_for_a_blend(manifest):
+    entries = [entry for entry in read_manifest(manifest) if entry.has_cup][:2]
+    drawn, pure = lesson(student("san-edge", taught_share=1.0), entries)
+    _, shared = lesson(student("san-edge", taught_share=0.7), entries)
+    assert torch.allclose(shared["vcdr"][:, :2], pure["vcdr"][:, :2])
+    assert torch.allclose(shared["vcdr"][:, 2], 0.7 * pure["vcdr"][:, 2] + 0.3 * drawn["vcdr"])
+    blends = []
+    for share in (1.0, 0.7):
+        torch.manual_seed(0)
+        recipe = student("san-edge", taught_share=share, mixed_share=0.5)
+        blends.append(Teachers(recipe, CPU).teach(drawn, recipe.network.view))
+    assert torch.equal(blends[0]["labels"][0], blends[1]["labels"][0])
+    assert not torch.allclose(blends[0]["view"][0], drawn["view"][0], atol=0.01)
+    assert torch.equal(blends[0]["view"][1], drawn["view"][1])
 
 
 def test_a_student_learns_from_no_labels_and_records_its_teachers_data(unlabelled, tmp_path):
@@ -83,6 +97,17 @@ def test_a_student_learns_from_no_labels_and_records_its_teachers_data(unlabelle
     assert {"origa", "palm", tmp_path.name} <= record.photos.keys()
 
 
-def test_teachers_that_draw_no_outline_are_refused():
-    with pytest.raises(CupdiscError, match="must be a SAN"):
-        Teachers(student("csar-edge"), CPU)
+@pytest.mark.parametrize(
+    ("teacher", "recipe", "cause"),
+    [
+        ("csar-edge", "csar-edge", "must be a SAN"),
+        ("locator", "san-edge", "must be a SAN"),
+        ("san-edge", "locator", "only a locator"),
+        ("san-edge", "san-paper", "cannot go with `crops`"),
+    ],
+)
+def test_teachers_that_cannot_teach_the_student_are_refused(
+    manifest, tmp_path, teacher, recipe, cause
+):
+    with pytest.raises(CupdiscError, match=cause):
+        loop.train(student(teacher, recipe=recipe), [manifest], tmp_path, Team(CPU))

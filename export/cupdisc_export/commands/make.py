@@ -10,18 +10,6 @@ from cupdisc_export.commands.export import add_bundle_options, add_calibration_o
 from cupdisc_train.data.manifest import read_manifest
 
 EXTRA = "export"
-FOLDS = 3
-FOLD_STEPS = {"san-edge": 750, "csar-edge": 1000}
-
-STEADYING = {
-    "steps": 700,
-    "seed": 1,
-    "batch": 9,
-    "learning_rate": 8e-4,
-    "backbone_learning_rate": 2.5e-4,
-    "network": {"twin_loss": 8.0},
-}
-"""SAN's second stage, after which a mirrored photo gives the same ratio."""
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -34,7 +22,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="where it trains and resumes (default: BUNDLE-runs)",
     )
     parser.add_argument(
-        "--no-imagenet", action="store_true", help="start SAN from random weights too"
+        "--no-imagenet", action="store_true", help="start the teachers from random weights too"
+    )
+    parser.add_argument(
+        "--schedule", choices=("short", "full"), help="default: full on a GPU, short on a CPU"
     )
     parser.add_argument("--steps", type=options.count, metavar="N", help="of each run, for a trial")
     add_calibration_options(parser)
@@ -45,9 +36,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     from cupdisc_export.assemble import export
     from cupdisc_export.draft import default_grading
+    from cupdisc_export.schedule import NETWORKS, SCHEDULES, plan
     from cupdisc_train.loop import train
-    from cupdisc_train.recipe import Recipe, Settings, read_recipe
-    from cupdisc_train.run import FOLDS as FOLDS_FOLDER
     from cupdisc_train.team import gather_team
 
     out, log = arguments.out, logging.getLogger("cupdisc")
@@ -57,26 +47,14 @@ def run(arguments: argparse.Namespace) -> int:
     default_grading(known, arguments.grading)  # before the training, not after it
     runs = arguments.runs or out.absolute().with_name(f"{out.absolute().name}-runs")
 
-    def recipe(name: str, *changes: Settings) -> Recipe:
-        scratch = [{"network": {"pretrained": ""}}] * (arguments.no_imagenet and name == "san-edge")
-        return read_recipe(
-            name, *changes, *scratch, {"steps": arguments.steps} if arguments.steps else {}
-        )
-
-    steady = recipe("san-edge", STEADYING, {"start": str(runs / "san-first")})
-    jobs = {runs / "locator": recipe("locator"), runs / "san-first": recipe("san-edge")}
-    jobs |= {runs / "san-edge": steady, runs / "csar-edge": recipe("csar-edge")}
-    for name, steps in FOLD_STEPS.items():
-        for fold in range(FOLDS):
-            jobs[runs / name / FOLDS_FOLDER / str(fold)] = recipe(name).for_fold(
-                fold, FOLDS, arguments.steps or steps
-            )
     with gather_team(arguments.device, arguments.threads) as team:
+        length = arguments.schedule or ("full" if team.device.type == "cuda" else "short")
+        jobs = plan(SCHEDULES[length], runs, arguments.steps, not arguments.no_imagenet)
         for number, (folder, job) in enumerate(jobs.items(), 1):
             log.info("run %d of %d: %s", number, len(jobs), folder)
             train(job, arguments.manifests, folder, team)
     if team.leads:
-        folders = [runs / name for name in ("locator", *FOLD_STEPS)]
+        folders = [runs / name for name in NETWORKS]
         bundle = export(folders, entries, out, settings_of(arguments))
         log.info("%s is in %s", bundle.identity, out)
     return 0

@@ -1,0 +1,57 @@
+"""The runs that make a whole bundle, in the order that lets them share their samples."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from cupdisc_train import run
+from cupdisc_train.recipe import Recipe, Settings, read_recipe
+
+FOLDS = 3
+NETWORKS = "locator", "san-edge", "csar-edge"
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """`changes` are made to the recipe of each name, and a fold then takes `fold_steps`."""
+
+    teachers: int
+    changes: dict[str, Settings]
+    fold_steps: dict[str, int]
+
+
+SCHEDULES = {
+    "short": Schedule(1, {}, {"san-teacher": 400, "san-edge": 800, "csar-edge": 600}),
+    "full": Schedule(
+        4,
+        {
+            "locator": {"steps": 12000, "batch": 128, "learning_rate": 6e-3},
+            "san-edge": {"steps": 15000, "batch": 128, "learning_rate": 5e-3},
+            "csar-edge": {"steps": 6000, "batch": 128, "learning_rate": 5e-3},
+        },
+        {"san-teacher": 1000, "san-edge": 2500, "csar-edge": 1500},
+    ),
+}
+
+
+def plan(schedule: Schedule, runs: Path, steps: int | None, imagenet: bool) -> dict[Path, Recipe]:
+    """By its folder, each run. A fold has a teacher of its own, which never saw its photos."""
+
+    def recipe(name: str, **settings: object) -> Recipe:
+        changes = [schedule.changes.get(name, {}), settings, {"steps": steps} if steps else {}]
+        if name == "san-teacher" and not imagenet:
+            changes.append({"network": {"pretrained": ""}})
+        return read_recipe(name, *changes)
+
+    def fold_of(name: str, fold: int, **settings: object) -> Recipe:
+        return recipe(name, **settings).for_fold(fold, FOLDS, steps or schedule.fold_steps[name])
+
+    teachers = [runs / "teachers" / str(seed) for seed in range(schedule.teachers)]
+    tutors = [runs / "teachers" / f"fold-{fold}" for fold in range(FOLDS)]
+    jobs = {runs / "locator": recipe("locator")}
+    jobs |= {folder: recipe("san-teacher", seed=seed) for seed, folder in enumerate(teachers)}
+    jobs |= {folder: fold_of("san-teacher", fold) for fold, folder in enumerate(tutors)}
+    for name in NETWORKS[1:]:
+        jobs[runs / name] = recipe(name, teachers=list(map(str, teachers)))
+        for fold, tutor in enumerate(tutors):
+            jobs[runs / name / run.FOLDS / str(fold)] = fold_of(name, fold, teachers=[str(tutor)])
+    return jobs
