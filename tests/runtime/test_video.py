@@ -4,6 +4,8 @@ import subprocess
 import sys
 import threading
 import time
+from collections import Counter
+from dataclasses import astuple, replace
 from pathlib import Path
 
 import cv2
@@ -13,6 +15,7 @@ import pytest
 from clips import RATE, clip
 from cupdisc import DeviceError, Screener
 from cupdisc.video import Watcher, sources, watch
+from cupdisc.video.sitting import Sitting
 
 
 def write_video(path, frames):
@@ -54,7 +57,8 @@ def test_a_blink_is_ridden_out_and_the_sharpest_frame_picked(screener, left, cle
     assert result.frames > 1
     assert result.vcdr == pytest.approx(clean.vcdr, abs=0.03)
     assert result.vcdr == pytest.approx(result.cup.height / result.disc.height)
-    assert result.disc == screener.screen(left[result.frame]).disc
+    alone = screener.screen(left[result.frame]).disc
+    assert astuple(result.disc)[:4] == pytest.approx(astuple(alone)[:4], abs=0.02 * alone.major)
 
 
 @pytest.mark.parametrize("gap", [0, 5, 40])
@@ -73,9 +77,65 @@ def test_one_stray_frame_of_another_eye_changes_nothing(screener, left, right):
     assert result.eye == "left"
 
 
+def blurred(frames):
+    return [cv2.GaussianBlur(frame, (0, 0), 7) for frame in frames]
+
+
+def dazzled(frames):
+    return [cv2.convertScaleAbs(frame, alpha=1.8) for frame in frames]
+
+
+@pytest.mark.parametrize("gap", [0, 5])
+def test_a_poor_eye_right_beside_a_measured_one_is_a_retake(screener, left, right, gap):
+    good, blink, poor = left[20:40], [left[10]] * gap, blurred(right)
+    for frames, eyes in (
+        (good + blink + poor, ["left", None]),
+        (poor + blink + good, [None, "left"]),
+        (good + blink + poor + blink + good, ["left", None, "left"]),
+    ):
+        results = watched(screener, frames)[1]
+        assert [result.eye for result in results] == eyes
+        assert results[eyes.index(None)].reason.startswith("out_of_focus")
+
+
+@pytest.mark.parametrize(("spoil", "gap"), [(blurred, 0), (blurred, 5), (dazzled, 0)])
+def test_a_measured_eyes_own_poor_frames_are_no_retake(screener, left, spoil, gap):
+    blink, poor = [left[10]] * gap, spoil(left[20:40])
+    guidance, results = watched(screener, poor + blink + left[20:40] + blink + poor)
+    assert not {"good", "no_disc"} & set(guidance[-20:])
+    assert [result.status for result in results] == ["measured"]
+
+
+def test_a_steadied_result_that_fails_the_gate_gives_way_to_the_best_frames(
+    screener, left, monkeypatch
+):
+    def astray(sitting):
+        best = sitting.best.readings
+        return replace(best, radii=best.radii * np.float32([[1], [0.1]])), 4
+
+    monkeypatch.setattr(Sitting, "steadied", astray)
+    (result,) = watched(screener, left[20:40])[1]
+    assert (result.status, result.frames) == ("measured", 1)
+    assert result.vcdr == pytest.approx(screener.screen(left[20 + result.frame]).vcdr, abs=0.02)
+
+
+def test_a_tracked_frame_is_located_once(screener, left, monkeypatch):
+    runs = Counter()
+    for name, network in screener.backend.networks.items():
+
+        def counted(view, name=name, network=network):
+            runs[name] += 1
+            return network(view)
+
+        monkeypatch.setitem(screener.backend.networks, name, counted)
+    watched(screener, left[20:40])
+    assert (runs["locator-wide"], runs["locator-near"]) == (1, 20)
+    assert runs["san"] > 1
+
+
 def test_an_eye_that_was_never_sharp_and_an_empty_video_are_retakes(screener, left):
-    blurred = [cv2.GaussianBlur(frame, (0, 0), 7) for frame in left[20:40]]
-    for frames, code in ((blurred, "out_of_focus"), ([left[10]] * 9, "no_disc"), ([], "no_disc")):
+    poor = blurred(left[20:40])
+    for frames, code in ((poor, "out_of_focus"), ([left[10]] * 9, "no_disc"), ([], "no_disc")):
         (result,) = watched(screener, frames)[1]
         assert (result.status, result.advice, result.vcdr) == ("retake", "ungradable", None)
         assert result.reason.startswith(code)

@@ -1,21 +1,20 @@
 """Following the disc from frame to frame, and telling one eye from the next."""
 
-from collections import Counter
 from dataclasses import dataclass, replace
 from functools import partial
 
 from cupdisc import quality
 from cupdisc.arrays import Layout
-from cupdisc.cpu import CpuBackend
 from cupdisc.examination import conclude, examine, findings
-from cupdisc.geometry import Circle, Ellipse, Floats
+from cupdisc.geometry import Circle, Ellipse
 from cupdisc.judge import first_fault, reason
 from cupdisc.photo import Photo, Source
 from cupdisc.result import EyeResult
-from cupdisc.sampling import views_around
 from cupdisc.screener import Screener
+from cupdisc.video.glimpse import Glimpse
 from cupdisc.video.guidance import guide, speed_of
 from cupdisc.video.sitting import Sitting, vessel_pattern
+from cupdisc.video.tracking import Sighting, track
 
 BLINK = 1.0
 """Seconds for which a disc may be gone before its eye has left."""
@@ -23,9 +22,6 @@ BLINK = 1.0
 MEASURE_EVERY = 5
 SETTLED = 3
 """Good frames of another eye after which the one before it has left."""
-
-GLIMPSE = 8
-"""Poor frames of a disc that make it an eye to take again, and no flicker."""
 
 
 @dataclass(frozen=True)
@@ -51,7 +47,7 @@ class Watcher:
         self._disc: Circle | None = None
         self._seen_at = 0.0
         self._sittings: list[Sitting] = []  # the eye in view, and perhaps one that is replacing it
-        self._faults: Counter[str] = Counter()
+        self._glimpse = Glimpse()
         self._reported = False
 
     def feed(
@@ -61,17 +57,20 @@ class Watcher:
         self._frame = self._frame + 1 if frame is None else frame
         left = self.end_eye() if seconds - self._seen_at > BLINK else []
         photo = self.screener.read(pixels, layout)
-        disc, close_up = self._follow(photo)
-        signs, limits = quality.assess(close_up), self.screener.bundle.description.thresholds
+        limits = self.screener.bundle.description.thresholds
+        sighting = track(photo.frame, self._disc, self.screener.backend, limits.min_presence)
+        disc, signs = sighting.disc, quality.assess(sighting.close_up)
         fault: str | None = "too_dark" if signs.light < limits.min_light else "no_disc"
         speed = 0.0
         if disc:
             outline = Ellipse(disc.x, disc.y, 2 * disc.radius, 2 * disc.radius, 0)
             fault = first_fault(outline, signs, photo.edges, False, limits)
-            fault = fault or self._take(photo, close_up, signs.merit, left)
-            if fault:
-                self._faults[fault] += 1
             speed = speed_of(self._disc, disc, seconds - self._seen_at) if self._disc else 0.0
+            fault = fault or self._take(photo, sighting, signs.merit, left)
+            if fault:
+                self._glimpse.add_poor(sighting.close_up, fault, bool(self._disc))
+            else:
+                self._glimpse.add_good(sighting.close_up)
             self._seen_at = seconds
         self._disc = disc
         guidance = guide(fault, disc, speed, photo, self.screener.orientation)
@@ -84,33 +83,23 @@ class Watcher:
             results.append(self._retake("no_disc"))
         return results
 
-    def _follow(self, photo: Photo) -> tuple[Circle | None, Floats]:
-        """The disc, if one is in view, and the close-up of the likeliest place."""
-        backend, least = (
-            self.screener.backend,
-            self.screener.bundle.description.thresholds.min_presence,
-        )
-        if isinstance(backend, CpuBackend):
-            presence, disc = backend.locate(photo.frame, self._disc)
-            if presence < least and self._disc:
-                presence, disc = backend.locate(photo.frame)
-            (close_up,) = views_around(photo.frame, disc, [quality.VIEW])
-        else:  # a GPU runs every network in less time than it would save
-            readings = backend.read(photo.frame)
-            presence, disc, close_up = readings.presence, readings.disc, readings.close_up
-        return disc if presence >= least else None, close_up
-
     def _take(
-        self, photo: Photo, close_up: Floats, merit: float, left: list[EyeResult]
+        self, photo: Photo, sighting: Sighting, merit: float, left: list[EyeResult]
     ) -> str | None:
         """Give a good frame to the eye that it shows. Returns the fault that the networks find."""
-        pattern, screener = vessel_pattern(close_up), self.screener
+        pattern, screener = vessel_pattern(sighting.close_up), self.screener
         own = next((sitting for sitting in self._sittings if sitting.shows(pattern)), None)
-        if own is None or own.wants(merit, MEASURE_EVERY):
-            seen = examine(photo, screener.backend, screener.bundle, screener.grading)
+        interrupted = self._glimpse.is_of_another_eye(
+            sighting.close_up, bool(self._disc), bool(own)
+        )
+        if own is None or interrupted or own.wants(merit, MEASURE_EVERY):
+            seen = examine(photo, sighting.backend, screener.bundle, screener.grading)
             if seen.retake:
                 return seen.retake.partition(":")[0]
             seen = replace(seen, photo=photo.without_pixels())
+            if interrupted:
+                left += self.end_eye()
+                own = None
             if own:
                 own.add(self._frame, merit, seen, pattern)
             else:
@@ -127,14 +116,16 @@ class Watcher:
         results = [
             self._measured(each) for n, each in enumerate(self._sittings) if each.frames or not n
         ]
-        if not results and sum(self._faults.values()) >= GLIMPSE:
-            results.append(self._retake(self._faults.most_common(1)[0][0]))
-        self._sittings, self._faults, self._disc = [], Counter(), None
+        if fault := self._glimpse.fault:
+            results.append(self._retake(fault))
+        self._sittings, self._glimpse, self._disc = [], Glimpse(), None
         return results
 
     def _measured(self, sitting: Sitting) -> EyeResult:
         screener, best, (readings, count) = self.screener, sitting.best, sitting.steadied()
         seen = conclude(best.photo, best.photo.edges, readings, screener.bundle, screener.grading)
+        if seen.retake:  # the best frame passed the gate by itself
+            seen, count = best, 1
         found = findings(seen, screener.bundle, None, screener.orientation)
         self._reported = True
         return self._result(status="measured", frame=sitting.shots[0].frame, frames=count, **found)
