@@ -1,7 +1,6 @@
 """`screen` on an archive: the gain from more cores, flat memory, and kills. Linux only."""
 
 import argparse
-import itertools
 import random
 import subprocess
 import sys
@@ -13,15 +12,14 @@ from pathlib import Path
 from cupdisc.commands import options
 from cupdisc.folders import find_photos
 from processes import peak_of
+from specimens import link_all
 from timing import Row, print_table
 
 
 def measure(photos: list[str], count: int, threads: int, scratch: Path) -> list[Row]:
     """The archive is links to `photos`, in turn. Its first tenth is the small run."""
-    for number, photo in zip(range(count), itertools.cycle(photos)):
-        link = scratch / "archive" / str(10 * number // count) / f"{number:06}{Path(photo).suffix}"
-        link.parent.mkdir(parents=True, exist_ok=True)
-        link.symlink_to(Path(photo).absolute())
+    link_all(scratch / "archive/0", photos, count // 10)
+    link_all(scratch / "archive/1", photos, count - count // 10)
 
     def words(folder: str, cores: int, name: str) -> list[str]:
         given = ["--device", "cpu", "--threads", str(cores), "--output", str(scratch / name)]

@@ -1,7 +1,8 @@
 """Viewfinder clips made from a still photo: drift, a focus sweep, blinks and noise."""
 
 import math
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterator, Sequence
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -46,3 +47,13 @@ def clip(
             frame[:] = (60, 35, 25)
         grainy = cv2.add(frame, noise[rng.integers(32) :][: size[1]], dtype=cv2.CV_8U)
         yield np.asarray(grainy, np.uint8)
+
+
+def write_video(path: Path, frames: Sequence[Pixels]) -> Path:
+    """RGB frames as Motion JPEG, which is what USB cameras send."""
+    height, width = frames[0].shape[:2]
+    writer = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"MJPG"), RATE, (width, height))
+    for frame in frames:
+        writer.write(cv2.cvtColor(frame, cv2.COLOR_RGB2BGR))
+    writer.release()
+    return path

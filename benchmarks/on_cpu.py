@@ -7,13 +7,13 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from cupdisc import Result, Screener
+from cupdisc import Screener
 from cupdisc.bundle import NETWORKS, Precision
 from cupdisc.cpu import CpuBackend
-from cupdisc.drawing import draw_mask, draw_overlay, encode
 from cupdisc.examination import conclude, findings
 from cupdisc.photo import Photo, read_photo
 from peers import Peer
+from specimens import rgb_of
 from timing import FLOOR, Row, Stopwatch
 
 PEER_PHOTOS = 20
@@ -27,7 +27,7 @@ def measure(
         screener.screen(photos[0])
     watch = Stopwatch()
     for path in photos:
-        frame = read_photo(path).at_scale(1).pixels
+        frame = rgb_of(path)
         _time_floor(watch, path)
         watch.time("frame to result", screener.screen, frame)
         watch.time("file to result", screener.screen, path)
@@ -68,11 +68,4 @@ def _time_stages(watch: Stopwatch, screener: Screener, photo: Photo) -> None:
     seen = watch.time(
         "stage: measure and judge", conclude, photo, photo.edges, readings, bundle, grading
     )
-    fields = watch.time("stage: interval, risk and eye", findings, seen, bundle, None, "upright")
-    found = seen.measurement
-    result = Result(file=None, status="measured", model=screener.model, grading=grading, **fields)
-    watch.time("extra: overlay", lambda: encode(draw_overlay(photo, result), ".jpg"))
-    watch.time(
-        "extra: mask",
-        lambda: encode(draw_mask(found.disc, found.cup, photo.width, photo.height), ".png"),
-    )
+    watch.time("stage: interval, risk and eye", findings, seen, bundle, None, "upright")

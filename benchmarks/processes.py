@@ -7,6 +7,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from cupdisc import CupdiscError
 from timing import Row, Stopwatch
 
 STARTS = 5
@@ -22,26 +23,12 @@ sys.exit(status)
 
 
 def measure(photos: Sequence[str], model: Path | None, precision: str, threads: int) -> list[Row]:
-    flags = [
-        "--device",
-        "cpu",
-        "--precision",
-        precision,
-        "--threads",
-        str(threads),
-        "--format",
-        "jsonl",
-    ]
+    flags = f"--device cpu --precision {precision} --threads {threads} --format jsonl".split()
     flags += ["--model", str(model)] if model else []
     setup, watch = f"{precision}, {threads} thread{'s' * (threads > 1)}", Stopwatch()
     for _ in range(STARTS):
         watch.time(
-            "cupdisc screen: one photo, from a cold start",
-            _python,
-            _CLI,
-            "screen",
-            photos[0],
-            *flags,
+            "cupdisc screen: one photo, from a cold start", cupdisc, "screen", photos[0], *flags
         )
     (cold,) = watch.rows(setup)
     many = [*photos] * 3
@@ -60,23 +47,21 @@ def measure(photos: Sequence[str], model: Path | None, precision: str, threads: 
 
 def peak_of(*arguments: str) -> float:
     """Run `cupdisc`, and return its peak memory in MB."""
-    peak = re.search(r"VmHWM:\s*(\d+) kB", _python(_CLI, *arguments))
+    peak = re.search(r"VmHWM:\s*(\d+) kB", cupdisc(*arguments))
     assert peak
     return int(peak[1]) * 1024 / 1e6
 
 
-def import_floor() -> list[Row]:
-    watch = Stopwatch()
-    for _ in range(STARTS):
-        watch.time(
-            "importing the dependencies", _python, "import cv2, msgspec, onnxruntime, PIL.Image"
-        )
-    return watch.rows("baseline")
+def cupdisc(*arguments: object) -> str:
+    """Run the command, and return its standard error."""
+    return python(_CLI, *map(str, arguments))
 
 
-def _python(code: str, *arguments: str) -> str:
-    environment = os.environ | {"ORT_DISABLE_TELEMETRY": "1"}
+def python(code: str, *arguments: str) -> str:
+    """Bytecode is cached, as in an installed package, so time a run that is not the first."""
+    environment = os.environ | {"ORT_DISABLE_TELEMETRY": "1", "PYTHONDONTWRITEBYTECODE": ""}
     command = [sys.executable, "-c", code, *arguments]
-    return subprocess.run(
-        command, env=environment, capture_output=True, text=True, check=True
-    ).stderr
+    done = subprocess.run(command, env=environment, capture_output=True, text=True)
+    if done.returncode:
+        raise CupdiscError(done.stderr)
+    return done.stderr

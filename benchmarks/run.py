@@ -5,7 +5,6 @@ See docs/benchmarks.md for the method.
 
 import argparse
 import importlib.util
-import json
 import sys
 from pathlib import Path
 
@@ -19,7 +18,7 @@ from cupdisc.folders import find_photos
 from cupdisc.parallel import core_count
 from cupdisc.photo import SAMPLE
 from peers import Peer
-from timing import Row, print_table
+from timing import Row, print_about, print_table, write_json
 
 
 def main() -> None:
@@ -77,7 +76,6 @@ def main() -> None:
             for threads in arguments.threads:
                 rows += on_cpu.measure(photos, arguments.model, precision, threads)
                 rows += processes.measure(photos, arguments.model, precision, threads)
-        rows += processes.import_floor()
     if importlib.util.find_spec("torch") and not arguments.no_papers:
         import published
 
@@ -87,12 +85,10 @@ def main() -> None:
             rows += published.race(photos, arguments.model, arguments.precision[0])
     for peer in arguments.peer:
         rows += on_cpu.race(photos, arguments.model, arguments.precision[0], peer)
-    print("".join(f"{name}: {value}\n" for name, value in about.items()))
+    print_about(about)
     print_table(rows)
     if arguments.json:
-        arguments.json.write_text(
-            json.dumps(about | {"rows": [vars(row) for row in rows]}, indent=1)
-        )
+        write_json(arguments.json, about, rows)
 
 
 if __name__ == "__main__":

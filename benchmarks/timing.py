@@ -1,9 +1,11 @@
 """Samples of time, and the table that they end in."""
 
+import json
 import time
 from collections import defaultdict
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import astuple, dataclass
+from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
@@ -46,11 +48,23 @@ class Stopwatch:
         ]
 
 
-def print_table(rows: Sequence[Row]) -> None:
-    def number(value: float | None) -> str:
-        return "" if value is None else f"{value:.0f}" if value >= 100 else f"{value:.3g}"
+def print_about(about: dict[str, str]) -> None:
+    print("".join(f"{name}: {value}\n" for name, value in about.items()))
 
-    print("| Setup | What | Unit | p50 | p95 | In F |\n| --- | --- | --- | --- | --- | --- |")
-    for row in rows:
-        cells = row.setup, row.what, row.unit, *map(number, (row.p50, row.p95, row.floors))
-        print(f"| {' | '.join(cells)} |")
+
+def print_table(rows: Sequence[Row]) -> None:
+    print_markdown(("Setup", "What", "Unit", "p50", "p95", "In F"), map(astuple, rows))
+
+
+def print_markdown(header: Sequence[str], rows: Iterable[Sequence[str | float | None]]) -> None:
+    def text(cell: str | float | None) -> str:
+        if cell is None or isinstance(cell, str):
+            return cell or ""
+        return f"{cell:.0f}" if cell >= 100 else f"{cell:.3g}"
+
+    for row in (header, ["---"] * len(header), *rows):
+        print(f"| {' | '.join(map(text, row))} |")
+
+
+def write_json(path: Path, about: dict[str, str], rows: Iterable[object]) -> None:
+    path.write_text(json.dumps(about | {"rows": [vars(row) for row in rows]}, indent=1))

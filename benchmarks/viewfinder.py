@@ -6,8 +6,9 @@ from statistics import fmean, stdev
 from clips import RATE, clip
 from cupdisc import EyeResult, Screener
 from cupdisc.commands import options
-from cupdisc.photo import SAMPLE, read_photo
+from cupdisc.photo import SAMPLE
 from cupdisc.video import Watcher
+from specimens import rgb_of
 from timing import Row, Stopwatch, print_table
 
 FRAMES, SHARPEST, BLINK = 60, 38, range(16, 22)
@@ -21,7 +22,7 @@ def measure(photos: list[str], takes: int) -> list[Row]:
     single: list[float] = []
     steadied: list[float] = []
     for path in photos:
-        pixels, disc = read_photo(path).at_scale(1).pixels, screener.screen(path).disc
+        pixels, disc = rgb_of(path), screener.screen(path).disc
         if disc is None:
             continue
         alone, together = [], []

@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 
 from cupdisc_train.data.manifest import read_entry_photo, read_manifest
-from support.files import as_dicom, saved
+from formats import as_dicom, saved
 
 LOSSLESS, OTHER = 0.02, 0.05
 

@@ -1,6 +1,7 @@
 """Fitting a bundle to another camera or grading: recover, fine-tune, export, compare."""
 
 import logging
+import math
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -28,6 +29,9 @@ from cupdisc_train.team import Team
 from cupdisc_train.tensors import write_tensors
 
 FEWEST, FOLDS = 20, 3
+FOLD_SHARE = (FOLDS - 1) / FOLDS
+"""A fold learns from this share of the photos, and for as large a share of the steps."""
+
 SCHEDULES: dict[NetworkName, tuple[int, int, float]] = {
     "san": (120, 6, 8e-4),
     "csar": (70, 16, 5e-4),
@@ -80,7 +84,9 @@ def adapt(
         runs = {name: Path(scratch, name) for name in SCHEDULES}
         recipes = {name: _recipe(parent, name, nearest, graded, runs[name], steps) for name in runs}
         jobs = {runs[name]: recipe for name, recipe in recipes.items()} | {
-            Path(scratch, f"{name}-{fold}"): recipe.for_fold(fold, FOLDS, -(-recipe.steps * 2 // 3))
+            Path(scratch, f"{name}-{fold}"): recipe.for_fold(
+                fold, FOLDS, math.ceil(recipe.steps * FOLD_SHARE)
+            )
             for name, recipe in recipes.items()
             for fold in range(FOLDS)
         }

@@ -15,7 +15,7 @@ import pytest
 
 from cupdisc.cli import main
 from cupdisc.photo import SAMPLE
-from support.files import saved
+from formats import saved
 
 NAMES = ["=a.jpg", 'b,"1".jpg', "c\r\nd.jpg", "e.jpg", "f é.jpg", "g.jpg"]
 

@@ -5,7 +5,7 @@ import sys
 import numpy as np
 import pytest
 
-from support.files import PATIENT, as_dicom, saved
+from formats import PATIENT, as_dicom, saved
 
 pydicom = pytest.importorskip("pydicom")
 

@@ -10,7 +10,7 @@ import pytest
 from cupdisc.examination import examine
 from cupdisc.geometry import directions
 from cupdisc.photo import read_photo
-from support.files import saved
+from formats import saved
 
 
 def covered(pixels, disc, share, shade):

@@ -10,7 +10,7 @@ import pytest
 from PIL import ExifTags, Image
 
 from cupdisc.photo import FORMATS
-from support.files import as_dicom, saved
+from formats import as_dicom, saved
 
 COUNT = int(os.environ.get("CUPDISC_MUTATIONS", 400))
 

@@ -12,7 +12,7 @@ from PIL import ExifTags, Image, ImageOps
 
 from cupdisc.limits import MAX_BYTES
 from cupdisc.photo import SAMPLE, read_photo
-from support.files import saved
+from formats import as_nv12, saved
 
 
 def assert_same_eye(result, clean, tolerance):
@@ -154,13 +154,6 @@ def test_a_file_past_the_limit_is_not_read(screener, tmp_path):
     with (tmp_path / "huge.jpg").open("wb") as file:
         file.truncate(MAX_BYTES + 1)
     assert "limit of 512 MiB" in screener.screen(tmp_path / "huge.jpg").reason
-
-
-def as_nv12(rgb, padding):
-    rows, columns = rgb.shape[:2]
-    luma, chroma = np.split(cv2.cvtColor(rgb, cv2.COLOR_RGB2YUV_I420), [rows])
-    planes = np.vstack([luma, chroma.reshape(2, -1).T.reshape(-1, columns)])
-    return np.pad(planes, ((0, 0), (0, padding)))[:, :columns]
 
 
 @pytest.mark.parametrize("padding", [0, 64])

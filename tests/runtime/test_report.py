@@ -12,7 +12,7 @@ from cupdisc.errors import TableError
 from cupdisc.people import Subject, read_people
 from cupdisc.photo import SAMPLE
 from cupdisc.report.asymmetry import asymmetry_table
-from support.files import saved
+from formats import saved
 
 MARKUP = "<img src=x onerror=\"document.title='run'\">&amp;.jpg"
 

@@ -12,20 +12,10 @@ import cv2
 import numpy as np
 import pytest
 
-from clips import RATE, clip
+from clips import RATE, clip, write_video
 from cupdisc import DeviceError, Screener
 from cupdisc.video import Watcher, sources, watch
 from cupdisc.video.sitting import Sitting
-
-
-def write_video(path, frames):
-    writer = cv2.VideoWriter(
-        str(path), cv2.VideoWriter.fourcc(*"MJPG"), RATE, frames[0].shape[1::-1]
-    )
-    for frame in frames:
-        writer.write(cv2.cvtColor(frame, cv2.COLOR_RGB2BGR))
-    writer.release()
-    return path
 
 
 @pytest.fixture(scope="module")

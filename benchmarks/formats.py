@@ -1,14 +1,17 @@
-"""Pixels saved as users' programs save them."""
+"""Pixels saved as users' programs save them, and as cameras hand them over."""
 
 import io
+from typing import Any
 
+import cv2
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image
 
 PATIENT = "Wanjiru^Amani"
 
 
-def saved(image, kind, **options):
+def saved(image: Image.Image | NDArray[Any], kind: str, **options: Any) -> bytes:
     file = io.BytesIO()
     (image if isinstance(image, Image.Image) else Image.fromarray(image)).save(
         file, kind, **options
@@ -16,7 +19,14 @@ def saved(image, kind, **options):
     return file.getvalue()
 
 
-def as_dicom(pixels, colours="RGB", *, planar=False, packing=None, **tags):
+def as_dicom(
+    pixels: NDArray[Any],
+    colours: str = "RGB",
+    *,
+    planar: bool = False,
+    packing: str | None = None,
+    **tags: object,
+) -> bytes:
     """An Ophthalmic Photography file. `packing` is "jpeg" or "rle"."""
     from pydicom import Dataset, encaps, uid
     from pydicom.dataset import FileMetaDataset
@@ -46,3 +56,10 @@ def as_dicom(pixels, colours="RGB", *, planar=False, packing=None, **tags):
     file = io.BytesIO()
     dataset.save_as(file, enforce_file_format=True)
     return file.getvalue()
+
+
+def as_nv12(rgb: NDArray[Any], padding: int = 0) -> NDArray[Any]:
+    rows, columns = rgb.shape[:2]
+    luma, chroma = np.split(cv2.cvtColor(rgb, cv2.COLOR_RGB2YUV_I420), [rows])
+    planes = np.vstack([luma, chroma.reshape(2, -1).T.reshape(-1, columns)])
+    return np.pad(planes, ((0, 0), (0, padding)))[:, :columns]
