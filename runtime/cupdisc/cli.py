@@ -6,29 +6,27 @@ and imports its libraries only in `run`.
 """
 
 import argparse
+import atexit
+import gc
 import logging
 import os
 import sys
 import warnings
 from collections.abc import Sequence
+from importlib import import_module
 from types import ModuleType
 
 from cupdisc import __version__
-from cupdisc.commands import build, demo, screen, selftest, watch
 from cupdisc.errors import CupdiscError
 
-BUILT_IN: dict[str, ModuleType] = {
-    "screen": screen,
-    "watch": watch,
-    "demo": demo,
-    "build": build,
-    "selftest": selftest,
-}
+BUILT_IN = ("screen", "watch", "demo", "build", "selftest")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if argv is None:  # the process is ours, and collecting garbage would only delay its exit
+        atexit.register(gc.freeze)
     words = list(sys.argv[1:] if argv is None else argv)
-    commands = BUILT_IN if words and words[0] in BUILT_IN else BUILT_IN | _added_commands()
+    commands = _load_commands(words[0] if words else "")
     parser = argparse.ArgumentParser(
         prog="cupdisc", description="Optic disc, cup and cup-to-disc ratio from fundus photos."
     )
@@ -69,10 +67,17 @@ def _set_up_logging() -> None:
         warnings.filterwarnings("ignore", module=decoder)
 
 
-def _added_commands() -> dict[str, ModuleType]:
-    from importlib.metadata import entry_points  # slow, and screening does not need it
+def _load_commands(called: str) -> dict[str, ModuleType]:
+    """Only the one that is called, if there is one of that name: importing takes time."""
+    if called in BUILT_IN:
+        return {called: import_module(f"cupdisc.commands.{called}")}
+    from importlib.metadata import entry_points
 
-    return {point.name: point.load() for point in entry_points(group="cupdisc.commands")}
+    added = entry_points(group="cupdisc.commands")
+    if called in added.names:
+        return {called: added[called].load()}
+    built_in = {name: import_module(f"cupdisc.commands.{name}") for name in BUILT_IN}
+    return built_in | {point.name: point.load() for point in added}
 
 
 def _fail(message: str) -> int:

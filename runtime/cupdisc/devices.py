@@ -1,6 +1,8 @@
 """Choosing a back end."""
 
+import ctypes
 import logging
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Literal, get_args
@@ -17,7 +19,7 @@ DEVICES: tuple[Device, ...] = get_args(Device)
 def open_backend(bundle: Bundle, device: Device, precision: Precision, threads: int) -> Backend:
     if device not in DEVICES:
         raise CupdiscError(f"device must be one of {', '.join(DEVICES)}, not {device!r}")
-    if device != "cpu":
+    if device == "cuda" or (device == "auto" and _has_driver()):
         try:
             with needing_cuda():
                 from cupdisc.cuda.start import open_cuda
@@ -29,6 +31,15 @@ def open_backend(bundle: Bundle, device: Device, precision: Precision, threads: 
             if not isinstance(error, NoDeviceError):
                 logging.getLogger("cupdisc").warning("using the CPU, because %s", error)
     return CpuBackend.load(bundle, precision, threads)
+
+
+def _has_driver() -> bool:
+    """Asked first, since importing CUDA's bindings takes longer than screening a photo."""
+    try:
+        ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+    except OSError:
+        return False
+    return True
 
 
 @contextmanager

@@ -1,7 +1,6 @@
 """Writing a file so that a kill or a full disk never leaves half of it."""
 
 import os
-import uuid
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -15,7 +14,7 @@ def require_empty(out: Path) -> None:
 
 def write_atomically(path: Path, data: bytes | Iterable[bytes]) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
+    partial = path.with_name(f".{os.urandom(16).hex()}.partial")
     try:
         with partial.open("xb") as file:
             file.writelines([data] if isinstance(data, bytes) else data)

@@ -218,3 +218,10 @@ def test_selftest_reports_versions_and_each_precision(cupdisc):
         for line in report.splitlines()
         if line.startswith("cpu ") and " ok " in line
     ] == ["int8", "fp16", "fp32"]
+
+
+def test_screening_a_photo_imports_no_other_command_and_no_report():
+    code = "import sys; from cupdisc.cli import main; main(); print(*sys.modules)"
+    command = [sys.executable, "-c", code, "screen", SAMPLE, "--device", "cpu"]
+    loaded = set(subprocess.check_output(command, text=True).split())
+    assert not loaded & {"cupdisc.commands.watch", "cupdisc.report", "cupdisc.video", "tqdm"}

@@ -4,7 +4,6 @@ import argparse
 import itertools
 import logging
 import sys
-import tempfile
 from collections.abc import Iterable
 from contextlib import ExitStack
 from pathlib import Path
@@ -12,13 +11,10 @@ from pathlib import Path
 from cupdisc.commands import options
 from cupdisc.errors import CupdiscError
 from cupdisc.eye import EYES
-from cupdisc.files import write_atomically
 from cupdisc.folders import find_photos
 from cupdisc.outputs import Pictures, byte_sink, refuse_to_replace
 from cupdisc.parallel import map_in_order
 from cupdisc.people import Subject, read_people
-from cupdisc.report.cards import card
-from cupdisc.report.page import Report
 from cupdisc.result import Result
 from cupdisc.resuming import Progress, find_progress
 from cupdisc.rows import RowText
@@ -72,6 +68,9 @@ def run(arguments: argparse.Namespace) -> int:
         arguments.overwrite or resuming,
     )
     screener = options.open_screener(arguments)
+    if arguments.report:  # imported only now, for the sake of a quick start
+        from cupdisc.report.cards import card
+        from cupdisc.report.page import writing_report
 
     def screen(photo: str, draw: bool = True) -> tuple[Result, str]:
         subject = people.get(photo, NOBODY)
@@ -92,9 +91,9 @@ def run(arguments: argparse.Namespace) -> int:
     with ExitStack() as stack:
         report = None
         if arguments.report:
-            arguments.report.parent.mkdir(parents=True, exist_ok=True)
-            spool = stack.enter_context(tempfile.TemporaryFile(dir=arguments.report.parent))
-            report = Report(spool, screener.model, screener.grading)
+            report = stack.enter_context(
+                writing_report(arguments.report, screener.model, screener.grading)
+            )
         send = stack.enter_context(byte_sink(output, progress.size))
         send(b"" if progress.size else text.header)
         for index, (result, drawn) in enumerate(
@@ -105,8 +104,6 @@ def run(arguments: argparse.Namespace) -> int:
                 progress.counts[result.status] += 1
             if report:
                 report.add(result, drawn, people.get(photos[index], NOBODY).person)
-        if report:
-            write_atomically(arguments.report, report.pieces())
     if len(photos) > 1:
         counts = ", ".join(f"{number} {status}" for status, number in progress.counts.items())
         logging.getLogger("cupdisc").info(counts)

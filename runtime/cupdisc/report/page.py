@@ -2,11 +2,14 @@
 
 import base64
 import hashlib
+import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
+from cupdisc.files import write_atomically
 from cupdisc.report.asymmetry import asymmetry_table
 from cupdisc.report.cards import text
 from cupdisc.result import Advice, Result
@@ -20,6 +23,16 @@ SECTIONS: dict[Advice, str] = {
 BINS, PER_GROUP = 20, 200
 
 _SCRIPT = "onbeforeprint = () => document.querySelectorAll('details').forEach(d => d.open = true)"
+
+
+@contextmanager
+def writing_report(path: Path, model: str, grading: str) -> Iterator["Report"]:
+    """The page is written when the block ends, unless that is by an error."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryFile(dir=path.parent) as spool:
+        report = Report(spool, model, grading)
+        yield report
+        write_atomically(path, report.pieces())
 
 
 class Report:
