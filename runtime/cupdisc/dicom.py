@@ -61,7 +61,8 @@ def _picture(dataset: Any) -> NDArray[Any] | bytes:
         return bytes(encaps.get_frame(dataset.PixelData, 0, number_of_frames=1))
     if syntax.is_compressed and not pixels.get_decoder(syntax).is_available:
         raise PhotoError(f"pydicom has no decoder installed for {syntax.name}")
-    array: NDArray[Any] = pixels.pixel_array(dataset, index=0)
+    as_stored = colours == "RGB" and dataset.BitsStored == 8  # any other, pydicom converts
+    array: NDArray[Any] = pixels.pixel_array(dataset, index=0, view_only=as_stored)
     if colours == "PALETTE COLOR":
         array = pixels.apply_color_lut(array, dataset)
     return array.max() - array if colours == "MONOCHROME1" else array

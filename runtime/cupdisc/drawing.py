@@ -33,11 +33,11 @@ def _span(centre: float, extent: float) -> slice:
 
 def draw_overlay(photo: Photo, result: Result) -> Pixels:
     """RGB: a measured photo beside a close-up of its disc, both outlined, over a caption."""
-    panels = [
-        _panel(photo, photo.frame.surround, result, _SIDE, 1),
-        draw_close_up(photo, result, _SIDE),
-    ]
-    caption = np.full((_CAPTION, 2 * _SIDE, 3), 255, np.uint8)
+    overlay = np.empty((_SIDE + _CAPTION, 2 * _SIDE, 3), np.uint8)
+    overlay[:_SIDE, :_SIDE] = _panel(photo, photo.frame.surround, result, _SIDE, 1)
+    overlay[:_SIDE, _SIDE:] = draw_close_up(photo, result, _SIDE)
+    caption = overlay[_SIDE:]
+    caption[:] = 255
 
     def write(text: str, x: int) -> None:
         cv2.putText(
@@ -53,7 +53,7 @@ def draw_overlay(photo: Photo, result: Result) -> Pixels:
     for name, colour, x in (("disc", DISC_COLOUR, 830), ("cup", CUP_COLOUR, 935)):
         cv2.line(caption, (x, 23), (x + 30, 23), colour, 5)
         write(name, x + 40)
-    return np.vstack([np.hstack(panels), caption])
+    return overlay
 
 
 def draw_close_up(photo: Photo, result: Result, side: int) -> Pixels:
@@ -93,5 +93,9 @@ def titled(picture: Pixels, text: str) -> Pixels:
 def encode(pixels: Pixels, suffix: str, quality: int = 95) -> bytes:
     """An RGB or one-channel picture as a file's bytes, with no metadata."""
     ordered = cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR) if pixels.ndim == 3 else pixels
-    settings = [cv2.IMWRITE_JPEG_QUALITY, quality] if suffix == ".jpg" else []
+    settings = []
+    if suffix == ".jpg":
+        settings = [cv2.IMWRITE_JPEG_QUALITY, quality]
+    elif pixels.ndim == 2 and hasattr(cv2, "IMWRITE_PNG_FILTER"):  # a mask's runs need no filter
+        settings = [cv2.IMWRITE_PNG_FILTER, cv2.IMWRITE_PNG_FILTER_NONE]
     return cv2.imencode(suffix, ordered, settings)[1].tobytes()

@@ -10,7 +10,8 @@ from typing import Any
 import cv2
 import numpy as np
 from numpy.typing import NDArray
-from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageFile, ImageOps, UnidentifiedImageError
+from PIL.JpegImagePlugin import JpegImageFile
 
 from cupdisc import arrays
 from cupdisc.dicom import is_dicom, read_dicom
@@ -20,6 +21,7 @@ from cupdisc.jpeg import SCALES, Jpeg
 from cupdisc.limits import SIZE_LIMIT, check_bytes, check_size
 from cupdisc.rim import Eye
 from cupdisc.sampling import Frame
+from cupdisc.tiff import stored_pixels
 
 Source = str | os.PathLike[str] | bytes | bytearray | memoryview | NDArray[Any] | arrays.DeviceArray
 
@@ -108,23 +110,34 @@ def _decode(data: bytes) -> Photo:
 
 def _decode_image(data: bytes) -> Photo:
     try:
-        # Pillow reads the header alone, so the size is known before any pixel is decoded.
-        with Image.open(io.BytesIO(data), formats=FORMATS) as header:
-            width, height = header.size
-            is_jpeg, is_webp = header.format in ("JPEG", "MPO"), header.format == "WEBP"
-            orientation = header.getexif().get(ExifTags.Base.Orientation, 1) if is_jpeg else 1
+        with _open_header(data) as header:
+            (width, height), kind = header.size, header.format
+            check_size(width, height)
+            if kind == "JPEG":
+                orientation = header.getexif().get(ExifTags.Base.Orientation, 1)
+            stored = stored_pixels(header, data)
+    except PhotoError:
+        raise
     except Image.DecompressionBombError as error:
         raise PhotoError(f"the header claims a size past {SIZE_LIMIT}") from error
     except UnidentifiedImageError as error:
         raise PhotoError(f"not a readable image ({', '.join(FORMATS)}, DICOM)") from error
     except Exception as error:  # Pillow's parsers raise whatever a damaged header leads them to
         raise PhotoError("the file's header is truncated or damaged") from error
-    check_size(width, height)
-    if not is_jpeg:
-        return _whole(_decode_webp(data) if is_webp else _decode_whole(data))
+    if stored is not None:
+        return _whole(Frame(stored))
+    if kind != "JPEG":
+        return _whole(_decode_webp(data) if kind == "WEBP" else _decode_whole(data))
     jpeg = Jpeg(data, width, height, orientation)
     scale = max((k for k in SCALES if max(width, height) >= k * _FIRST_LOOK_SIDE), default=1)
     return Photo(*jpeg.upright_size, jpeg.decode(scale), jpeg)
+
+
+def _open_header(data: bytes) -> ImageFile.ImageFile:
+    """Pillow reads the header alone, so the size is known before any pixel is decoded."""
+    if data.startswith(b"\xff\xd8\xff"):  # `open` would first import four more formats
+        return JpegImageFile(io.BytesIO(data))
+    return Image.open(io.BytesIO(data), formats=FORMATS)
 
 
 def _decode_webp(data: bytes) -> Frame:

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from PIL import ExifTags, Image, ImageOps
 
+from cupdisc import PhotoError
 from cupdisc.limits import MAX_BYTES
 from cupdisc.photo import SAMPLE, read_photo
 from formats import as_nv12, saved
@@ -69,6 +70,19 @@ def test_coordinates_are_those_of_the_upright_photo(orientation, kind):
     for origin, moment in ((read.frame.left, "m10"), (read.frame.top, "m01")):
         centre = origin + read.frame.scale * found[moment] / found["m00"]
         assert centre == pytest.approx(expected[moment] / expected["m00"], abs=0.3)
+
+
+@pytest.mark.parametrize("strip", [7, 1000])
+@pytest.mark.parametrize("orientation", [1, 3, 6])
+def test_a_raw_tiff_is_upright_and_whole_however_its_rows_are_stored(retina, strip, orientation):
+    tags = {ExifTags.Base.RowsPerStrip: strip, ExifTags.Base.Orientation: orientation}
+    data = saved(retina[600:700, 100:251], "TIFF", tiffinfo=tags)
+    upright = np.rot90(retina[600:700, 100:251], {1: 0, 3: 2, 6: -1}[orientation])
+    pixels = read_photo(data).frame.pixels
+    assert np.array_equal(pixels, upright)
+    assert np.shares_memory(pixels, np.frombuffer(data, np.uint8)) == (orientation == 1)
+    with pytest.raises(PhotoError, match="truncated"):
+        read_photo(data[:-1])
 
 
 def test_arrays_in_any_layout_give_one_result(screener, retina, clean):
