@@ -22,7 +22,7 @@ from cupdisc_train import run
 from cupdisc_train.data.examples import load_example
 from cupdisc_train.data.manifest import Entry, read_manifest
 from cupdisc_train.evaluation.metrics import Estimate
-from cupdisc_train.evaluation.scoring import figures, score_photos
+from cupdisc_train.evaluation.scoring import figures, score_gradings, score_photos
 from cupdisc_train.loop import train
 from cupdisc_train.recipe import Recipe
 from cupdisc_train.team import Team
@@ -72,12 +72,8 @@ def adapt(
             f"{manifest} has {len(graded)}, of {', '.join(gradings) or 'none'}"
         )
     (grading,), threads, backend = gradings, settings.threads, CpuBackend.load(parent, "int8")
-    before = {
-        name: figures(
-            [each.values for each in score_photos(graded, backend, parent, name, threads)], 0
-        )
-        for name in parent.gradings
-    }
+    scored = score_gradings(graded, backend, parent, threads)
+    before = {name: figures(photos, 0) for name, photos in scored.items()}
     nearest = max(before, key=lambda name: before[name]["cup_dice"].value)
     log.info("fine-tuning on %d photos, from the %s grading", len(graded), nearest)
     with tempfile.TemporaryDirectory() as scratch:

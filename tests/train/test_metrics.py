@@ -9,7 +9,9 @@ from scipy import stats
 
 from cupdisc import Ellipse
 from cupdisc.drawing import draw_mask
+from cupdisc_train.data.manifest import read_manifest
 from cupdisc_train.evaluation import metrics
+from cupdisc_train.evaluation.scoring import score_gradings, score_photos
 
 
 def rings(disc, cup):
@@ -60,6 +62,14 @@ def test_the_interval_of_a_mean_is_two_standard_errors_each_way():
     figure = metrics.estimate(metrics.mean, values)
     assert figure.high - figure.low == pytest.approx(2 * 1.96 * values.std() / 20, rel=0.1)
     assert metrics.estimate(metrics.auc, values, np.zeros(400)) is None
+
+
+def test_one_look_scores_every_grading_as_a_look_for_each_would(screener, manifest):
+    given = read_manifest(manifest)[:2], screener.backend, screener.bundle
+    assert score_gradings(*given) == {
+        name: [photo.values for photo in score_photos(*given, name)]
+        for name in screener.bundle.gradings
+    }
 
 
 def test_evaluate_counts_a_photo_that_screening_would_send_back(cupdisc, manifest, tmp_path):

@@ -18,9 +18,9 @@ RESAMPLES = 2000
 
 def compare_masks(found: Pixels, drawn: Pixels, has_cup: bool) -> dict[str, float]:
     """SAN's Eq. 13 to 15 on two (height, width) masks: 0 background, 1 rim, 2 cup."""
-    left, top, width, height = cv2.boundingRect(found | drawn)
-    found, drawn = (mask[top : top + height, left : left + width] for mask in (found, drawn))
-    centre = np.argwhere(drawn).mean(axis=0)
+    window = _window(found, drawn)
+    found, drawn = found[window], drawn[window]
+    edge_distances = _ray_caster(drawn)
     regions = {"disc": (found > 0, drawn > 0)}
     if has_cup:
         regions |= {"cup": (found == 2, drawn == 2), "rim": (found == 1, drawn == 1)}
@@ -30,23 +30,37 @@ def compare_masks(found: Pixels, drawn: Pixels, has_cup: bool) -> dict[str, floa
         scores[f"{name}_error"] = 1 - both / either if either else 0.0
         scores[f"{name}_dice"] = 2 * both / (both + either) if either else 1.0
         if name != "rim":
-            gaps = abs(_edge_distances(ours, centre) - _edge_distances(theirs, centre))
+            gaps = abs(edge_distances(ours) - edge_distances(theirs))
             scores[f"{name}_boundary_px"] = float(gaps.mean())
     return scores
 
 
-def _edge_distances(region: Region, centre: Floats) -> Floats:
-    """How far the region reaches from `centre` (row, column) in each direction; 0 if not at all."""
+def _window(*masks: Pixels) -> tuple[slice, slice]:
+    """The rows and columns outside which all the masks are background."""
+
+    def span(filled: Pixels) -> slice:
+        places = np.flatnonzero(filled)
+        return slice(places[0], places[-1] + 1)
+
+    rows = span(np.max([mask.max(axis=1) for mask in masks], axis=0))
+    return rows, span(np.max([mask[rows].max(axis=0) for mask in masks], axis=0))
+
+
+def _ray_caster(drawn: Pixels) -> Callable[[Region], Floats]:
+    """How far a region reaches from `drawn`'s centroid in each direction; 0 if not at all."""
+    moments, (height, width) = cv2.moments(drawn, binaryImage=True), drawn.shape
+    x, y = moments["m10"] / moments["m00"], moments["m01"] / moments["m00"]
     angles = np.arange(DIRECTIONS)[:, None] * (2 * np.pi / DIRECTIONS)
-    steps = np.arange(0, np.hypot(*region.shape), 0.25)
-    rows = np.rint(centre[0] + np.sin(angles) * steps).astype(int).clip(-1, region.shape[0])
-    columns = np.rint(centre[1] + np.cos(angles) * steps).astype(int).clip(-1, region.shape[1])
-    distances: Floats = (np.pad(region, 1)[rows + 1, columns + 1] * steps).max(axis=1)
-    return distances
+    steps = np.arange(0, np.hypot(max(x, width - x), max(y, height - y)) + 1, 0.25)
+    rows = np.rint(y + np.sin(angles) * steps).astype(int).clip(-1, height)
+    columns = np.rint(x + np.cos(angles) * steps).astype(int).clip(-1, width)
+    places = (rows + 1) * (width + 2) + columns + 1
+    return lambda region: (np.pad(region, 1).take(places) * steps).max(axis=1)
 
 
 def vertical_ratio(mask: Pixels) -> float:
-    return float((np.ptp(np.flatnonzero((mask == 2).any(1))) + 1) / cv2.boundingRect(mask)[3])
+    disc = mask[_window(mask)]
+    return len(disc[_window((disc == 2).view(np.uint8))]) / len(disc)
 
 
 def mean(values: Floats) -> float:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,9 +13,10 @@ from cupdisc.bundle import Bundle
 from cupdisc.cpu import CpuBackend
 from cupdisc.drawing import draw_mask
 from cupdisc.errors import TableError
-from cupdisc.examination import examine, findings
+from cupdisc.examination import examine, findings, in_grading
 from cupdisc.eye import Orientation
-from cupdisc.parallel import map_in_order
+from cupdisc.parallel import Outcome, map_in_order
+from cupdisc.photo import Photo
 from cupdisc.sampling import Pixels
 from cupdisc_train.data.examples import disc_of
 from cupdisc_train.data.manifest import Entry, read_entry_photo, read_mask
@@ -78,8 +79,7 @@ def score_photos(
 
     def score(entry: Entry) -> Scored:
         own = entry.grading if entry.grading in bundle.gradings else None
-        photo, reader = read_entry_photo(entry), backend
-        drawn = read_mask(entry, photo.width, photo.height) if entry.mask else None
+        (photo, drawn), reader = _read(entry), backend
         if as_published:
             if drawn is None:
                 raise TableError(f"{entry.name} has no mask, and so no centre to give")
@@ -89,6 +89,34 @@ def score_photos(
         reported = findings(seen, bundle, None, orientation)
         return Scored(seen.grading, seen.retake, _compare(reported, entry, drawn))
 
+    return _score_all(score, entries, workers)
+
+
+def score_gradings(
+    entries: Sequence[Entry], backend: Backend, bundle: Bundle, workers: int = 1
+) -> dict[str, list[Values]]:
+    """The photos' values in each of the bundle's gradings, from one look at each photo."""
+
+    def score(entry: Entry) -> dict[str, Values]:
+        photo, drawn = _read(entry)
+        seen, values = examine(photo, backend, bundle, bundle.choose_grading(None)), {}
+        for name in bundle.gradings:
+            read = replace(seen, grading=name, measurement=in_grading(seen.readings, bundle, name))
+            values[name] = _compare(findings(read, bundle, None, "upright"), entry, drawn)
+        return values
+
+    photos = _score_all(score, entries, workers)
+    return {name: [photo[name] for photo in photos] for name in bundle.gradings}
+
+
+def _read(entry: Entry) -> tuple[Photo, Pixels | None]:
+    photo = read_entry_photo(entry)
+    return photo, read_mask(entry, photo.width, photo.height) if entry.mask else None
+
+
+def _score_all(
+    score: Callable[[Entry], Outcome], entries: Sequence[Entry], workers: int
+) -> list[Outcome]:
     scoring = map_in_order(score, entries, workers)
     return list(tqdm(scoring, total=len(entries), unit="photo", leave=False, disable=None))
 
