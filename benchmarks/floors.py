@@ -74,8 +74,8 @@ def unpack_jpeg(file: str | Path | bytes) -> None:
     cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_REDUCED_COLOR_8)
 
 
-def decode(path: Path) -> None:
-    cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)
+def decode(path: Path) -> object:
+    return cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)
 
 
 LABELLED: dict[str, Part[Sequence[Entry]]] = {

@@ -40,8 +40,12 @@ def jpeg_files(bench: Bench) -> Iterator[Feature]:
         (_size(usual := bench.photos()), usual),
         (_size(large), large),
     ):
-        parts = {"F": unpack_jpeg, **bench.networks}
-        yield compare(f"JPEG file, {name}", photos, bench.screener.screen, parts)
+        yield compare(
+            f"JPEG file, {name}",
+            photos,
+            bench.screener.screen,
+            {"F": unpack_jpeg, **bench.networks},
+        )
 
 
 def other_files(bench: Bench) -> Iterator[Feature]:

@@ -3,9 +3,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+import onnx
 import pytest
 
 import hardware
+from arithmetic import multiply_adds
 from cupdisc.photo import SAMPLE
 
 RUN = Path(__file__).parents[1] / "benchmarks" / "run.py"
@@ -49,3 +51,26 @@ def test_the_archive_and_viewfinder_benchmarks_run():
     assert "| 1 is yes | 1 |" in subprocess.check_output(archive, text=True)
     viewfinder = [sys.executable, RUN.with_name("viewfinder.py"), "--takes", "2"]
     assert "| results a clip, mean |  | 1 |" in subprocess.check_output(viewfinder, text=True)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the benchmark reads /proc")
+def test_every_quick_feature_gets_a_row_with_its_floor(manifest, tmp_path):
+    for name in ("origa", "refuge", "refuge-crops"):
+        (tmp_path / name).symlink_to(manifest.parent)
+    words = [tmp_path, "--count", "1", "--json", tmp_path / "out.json"]
+    command = [sys.executable, RUN.with_name("features.py"), *words]
+    table = subprocess.check_output(command, text=True)
+    rows = json.loads((tmp_path / "out.json").read_text())["rows"]
+    assert all(f"| {row['name']} |" in table and min(row["parts"].values()) > 0 for row in rows)
+    assert all(word in table for word in ("DICOM", "NV12", "--resume", "watch", "evaluate"))
+
+
+def test_a_networks_multiply_adds_are_counted_from_its_shapes():
+    model = onnx.parser.parse_model("""
+        <ir_version: 8, opset_import: ["": 17]>
+        net (float[1, 4, 8, 8] view, float[6, 2, 3, 3] kernel, float[6, 5] head) => (float out) {
+            grouped = Conv<group = 2>(view, kernel)
+            mixed = MatMul(grouped, head)
+            out = ReduceSum<keepdims = 0>(mixed)
+        }""")
+    assert multiply_adds(model) == 6 * 6 * 6 * (2 * 3 * 3) + 6 * 6 * 5 * 6
