@@ -2,7 +2,6 @@
 
 import argparse
 import os
-import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -15,10 +14,10 @@ import learning
 import library
 from arithmetic import Arithmetic
 from bench import Bench
-from cupdisc import CupdiscError, Screener
+from cupdisc import Screener
 from cupdisc.commands import options
 from floors import Feature, print_features
-from timing import print_about, write_json
+from timing import print_about, run_script, write_json
 
 Group = Callable[[Bench], Iterator[Feature]]
 
@@ -76,12 +75,8 @@ def main() -> None:
             features += (QUICK | SLOW)[name](bench)
     print_about(about)
     print_features(features)
-    if arguments.json:
-        write_json(arguments.json, about, features)
+    write_json(arguments.json, about, features)
 
 
 if __name__ == "__main__":
-    try:
-        main()
-    except CupdiscError as error:
-        sys.exit(f"error: {error}")
+    run_script(main)

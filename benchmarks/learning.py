@@ -62,9 +62,9 @@ def exporting(bench: Bench) -> Iterator[Feature]:
 
 
 def adapting(bench: Bench) -> Iterator[Feature]:
-    from cupdisc_export.adapting import FOLD_SHARE, FOLDS, SCHEDULES  # it imports PyTorch
+    from cupdisc_export.adapting import FOLD_SHARE, FOLDS, SCHEDULES, USUAL_PHOTOS  # PyTorch
 
-    entries = bench.entries(share=1.25)
+    entries = bench.entries(share=USUAL_PHOTOS / bench.count)
     manifest = write_manifest(bench.scratch / "adapted.csv", entries)
     one_fit = sum(
         steps * batch * bench.arithmetic.training([name])

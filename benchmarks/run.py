@@ -5,20 +5,18 @@ See docs/benchmarks.md for the method.
 
 import argparse
 import importlib.util
-import sys
 from pathlib import Path
 
 import hardware
 import on_cpu
 import processes
-from cupdisc import CupdiscError
 from cupdisc.bundle import PRECISIONS, open_bundle
 from cupdisc.commands import options
 from cupdisc.folders import find_photos
 from cupdisc.parallel import core_count
 from cupdisc.photo import SAMPLE
 from peers import Peer
-from timing import Row, print_about, print_table, write_json
+from timing import Row, print_about, print_table, run_script, write_json
 
 
 def main() -> None:
@@ -87,12 +85,8 @@ def main() -> None:
         rows += on_cpu.race(photos, arguments.model, arguments.precision[0], peer)
     print_about(about)
     print_table(rows)
-    if arguments.json:
-        write_json(arguments.json, about, rows)
+    write_json(arguments.json, about, rows)
 
 
 if __name__ == "__main__":
-    try:
-        main()
-    except CupdiscError as error:
-        sys.exit(f"error: {error}")
+    run_script(main)

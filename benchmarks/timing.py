@@ -1,6 +1,7 @@
 """Samples of time, and the table that they end in."""
 
 import json
+import sys
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
@@ -9,6 +10,8 @@ from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
+
+from cupdisc import CupdiscError
 
 Outcome = TypeVar("Outcome")
 
@@ -48,6 +51,13 @@ class Stopwatch:
         ]
 
 
+def run_script(main: Callable[[], None]) -> None:
+    try:
+        main()
+    except CupdiscError as error:
+        sys.exit(f"error: {error}")
+
+
 def print_about(about: dict[str, str]) -> None:
     print("".join(f"{name}: {value}\n" for name, value in about.items()))
 
@@ -66,5 +76,6 @@ def print_markdown(header: Sequence[str], rows: Iterable[Sequence[str | float | 
         print(f"| {' | '.join(map(text, row))} |")
 
 
-def write_json(path: Path, about: dict[str, str], rows: Iterable[object]) -> None:
-    path.write_text(json.dumps(about | {"rows": [vars(row) for row in rows]}, indent=1))
+def write_json(path: Path | None, about: dict[str, str], rows: Iterable[object]) -> None:
+    if path:
+        path.write_text(json.dumps(about | {"rows": [vars(row) for row in rows]}, indent=1))

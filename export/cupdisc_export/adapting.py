@@ -28,7 +28,7 @@ from cupdisc_train.recipe import Recipe
 from cupdisc_train.team import Team
 from cupdisc_train.tensors import write_tensors
 
-FEWEST, FOLDS = 20, 3
+FEWEST, USUAL_PHOTOS, FOLDS = 20, 50, 3
 FOLD_SHARE = (FOLDS - 1) / FOLDS
 """A fold learns from this share of the photos, and for as large a share of the steps."""
 
@@ -36,7 +36,7 @@ SCHEDULES: dict[NetworkName, tuple[int, int, float]] = {
     "san": (120, 6, 8e-4),
     "csar": (70, 16, 5e-4),
 }
-"""Steps, batch and learning rate for 50 photos. Four times the photos get twice the steps."""
+"""Steps, batch and learning rate for `USUAL_PHOTOS`. Four times as many get twice the steps."""
 
 log = logging.getLogger("cupdisc")
 
@@ -127,7 +127,7 @@ def _recipe(
     views = np.stack([task.sample(example, grading, rng, True)["view"] for example in examples])
     recipe = Recipe(
         task,
-        steps or round(usual * max(1, len(graded) / 50) ** 0.5),
+        steps or round(usual * max(1, len(graded) / USUAL_PHOTOS) ** 0.5),
         batch,
         learning_rate=rate,
         backbone_learning_rate=rate / 3,

@@ -113,9 +113,9 @@ def _decode_image(data: bytes) -> Photo:
         with _open_header(data) as header:
             (width, height), kind = header.size, header.format
             check_size(width, height)
-            if kind == "JPEG":
-                orientation = header.getexif().get(ExifTags.Base.Orientation, 1)
-            stored = stored_pixels(header, data)
+            exif = header.getexif() if kind in ("JPEG", "TIFF") else Image.Exif()
+            orientation = exif.get(ExifTags.Base.Orientation, 1)
+            stored = stored_pixels(header, data) if (kind, orientation) == ("TIFF", 1) else None
     except PhotoError:
         raise
     except Image.DecompressionBombError as error:

@@ -1,15 +1,13 @@
 """Uncompressed TIFF files, whose pixels need no decoding."""
 
 import numpy as np
-from PIL import ExifTags, ImageFile
+from PIL import ImageFile
 
 from cupdisc.sampling import Pixels
 
 
 def stored_pixels(header: ImageFile.ImageFile, data: bytes) -> Pixels | None:
-    """A view of `data`, if it holds the whole photo in one piece as upright 8-bit RGB."""
-    if header.format != "TIFF" or header.getexif().get(ExifTags.Base.Orientation, 1) != 1:
-        return None
+    """A view of `data`, if it holds the whole photo in one piece as 8-bit RGB."""
     (width, height), start, rows = header.size, header.tile[0][2], 0
     for codec, box, offset, layout in header.tile:
         if (codec, layout, offset) != ("raw", ("RGB", 0, 1), start + 3 * width * rows):
