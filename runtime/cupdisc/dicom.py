@@ -14,6 +14,9 @@ HEAD = 132
 """How many bytes `is_dicom` needs."""
 
 _DEFLATED = b"1.2.840.10008.1.2.1.99"
+_LONG = 2**16
+"""Bytes from which a value is left in the file until it is used."""
+
 _EYES: dict[str, Eye] = {"R": "right", "L": "left"}
 
 
@@ -39,16 +42,16 @@ def read_dicom(data: bytes) -> Dicom:
     if _DEFLATED in data[:4096]:  # it would be inflated whole, before its size is known
         raise PhotoError("the DICOM file is deflated; export it uncompressed or as JPEG")
     try:
-        dataset = pydicom.dcmread(io.BytesIO(data))
+        dataset = pydicom.dcmread(io.BytesIO(data), defer_size=_LONG)
         side = dataset.get("ImageLaterality") or dataset.get("Laterality")
-        return Dicom(_picture(dataset), _EYES.get(str(side).strip().upper()))
+        return Dicom(_picture(dataset, data), _EYES.get(str(side).strip().upper()))
     except PhotoError:
         raise
     except Exception:  # pydicom's have no common base, and may quote a patient's details
         raise PhotoError("the DICOM file is truncated or damaged") from None
 
 
-def _picture(dataset: Any) -> NDArray[Any] | bytes:
+def _picture(dataset: Any, data: bytes) -> NDArray[Any] | bytes:
     from pydicom import encaps, pixels, uid
 
     if "PixelData" not in dataset:
@@ -61,7 +64,10 @@ def _picture(dataset: Any) -> NDArray[Any] | bytes:
         return bytes(encaps.get_frame(dataset.PixelData, 0, number_of_frames=1))
     if syntax.is_compressed and not pixels.get_decoder(syntax).is_available:
         raise PhotoError(f"pydicom has no decoder installed for {syntax.name}")
-    as_stored = colours == "RGB" and dataset.BitsStored == 8  # any other, pydicom converts
+    as_stored = not syntax.is_compressed and colours == "RGB" and dataset.BitsStored == 8
+    if as_stored and (raw := dataset.get_item("PixelData", keep_deferred=True)).value is None:
+        in_place = memoryview(data)[raw.value_tell :][: raw.length]
+        dataset["PixelData"] = raw._replace(value=in_place)
     array: NDArray[Any] = pixels.pixel_array(dataset, index=0, view_only=as_stored)
     if colours == "PALETTE COLOR":
         array = pixels.apply_color_lut(array, dataset)

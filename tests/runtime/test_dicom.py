@@ -1,3 +1,4 @@
+import io
 import json
 import subprocess
 import sys
@@ -5,6 +6,7 @@ import sys
 import numpy as np
 import pytest
 
+from cupdisc.photo import read_photo
 from formats import PATIENT, as_dicom, saved
 
 pydicom = pytest.importorskip("pydicom")
@@ -38,6 +40,17 @@ def test_each_encoding_gives_the_photos_result(screener, pixels, colours, option
     )
 
 
+@pytest.mark.parametrize("syntax", ["ExplicitVRLittleEndian", "ImplicitVRLittleEndian"])
+def test_plain_pixels_are_read_in_place(pixels, syntax):
+    dataset, file = pydicom.dcmread(io.BytesIO(as_dicom(pixels))), io.BytesIO()
+    dataset.file_meta.TransferSyntaxUID = getattr(pydicom.uid, syntax)
+    dataset.save_as(file)
+    data = file.getvalue()
+    read = read_photo(data).frame.pixels
+    assert np.array_equal(read, pixels)
+    assert np.shares_memory(read, np.frombuffer(data, np.uint8))
+
+
 def test_twelve_bits_in_sixteen(screener, pixels):
     deep = np.round(pixels * (4095 / 255)).astype(np.uint16)
     assert screener.screen(as_dicom(deep, BitsStored=12, HighBit=11)) == screener.screen(pixels)
@@ -61,6 +74,7 @@ def test_the_eye_is_the_users_then_the_files_then_the_photos(screener, pixels, t
     [
         (lambda pixels: as_dicom(pixels)[:500_000], "truncated"),
         (lambda pixels: as_dicom(pixels, "YBR_FULL_422", packing="jpeg")[:20_000], "truncated"),
+        (lambda pixels: as_dicom(pixels)[:-2], "truncated"),
         (lambda pixels: as_dicom(pixels)[:400], "truncated"),
         (lambda pixels: as_dicom(pixels, Rows=60_000, Columns=60_000), "limit of 80 megapixels"),
         (lambda pixels: as_dicom(pixels, NumberOfFrames=2), "holds 2 frames"),
