@@ -19,16 +19,21 @@ class Schedule:
     fold_steps: dict[str, int]
 
 
+_MIRRORED = {"network": {"twin_loss": 4.0}}
+"""It doubles SAN's work, so that mirroring a photo moves the ratio less."""
+
 SCHEDULES = {
-    "short": Schedule(1, {}, {"san-teacher": 400, "san-edge": 800, "csar-edge": 600}),
+    "short": Schedule(
+        1, {"san-edge": _MIRRORED}, {"san-teacher": 300, "san-edge": 800, "csar-edge": 600}
+    ),
     "full": Schedule(
         4,
         {
-            "locator": {"steps": 12000, "batch": 128, "learning_rate": 6e-3},
-            "san-edge": {"steps": 15000, "batch": 128, "learning_rate": 5e-3},
-            "csar-edge": {"steps": 6000, "batch": 128, "learning_rate": 5e-3},
+            "locator": {"steps": 10000, "batch": 128, "learning_rate": 6e-3},
+            "san-edge": {"steps": 8000, "batch": 128, "learning_rate": 5e-3, **_MIRRORED},
+            "csar-edge": {"steps": 4000, "batch": 128, "learning_rate": 5e-3},
         },
-        {"san-teacher": 1000, "san-edge": 2500, "csar-edge": 1500},
+        {"san-teacher": 1000, "san-edge": 2000, "csar-edge": 1500},
     ),
 }
 

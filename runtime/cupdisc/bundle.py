@@ -67,11 +67,11 @@ class Thresholds:
     min_light: float = 0.08
     max_grain: float = 0.14
     max_burnt: float = 0.3
-    max_glare: float = 0.008
+    max_glare: float = 0.3
     min_contrast: float = 0.02
-    min_focus: float = 0.044
+    min_focus: float = 0.049
     min_evenness: float = 0.43
-    max_flat_jpeg: float = 0.025
+    max_flat_jpeg: float = 0.015
     max_flat: float = 0.1
     min_colour: float = 0.04
     min_vessels: float = 0.004

@@ -25,7 +25,7 @@ REFER_FROM_RATIO = 0.6
 def signs(consensus: Measurement, quality: Quality, presence: float) -> Floats:
     """What makes a ratio less sure. None is ever negative, and the first is always 1."""
     small_cup, soft = max(0, 0.6 - consensus.vcdr), max(0, 0.1 - quality.focus)
-    faults = soft, quality.grain, quality.burnt, math.sqrt(quality.glare), 1 - presence
+    faults = soft, quality.grain, quality.burnt, quality.glare, 1 - presence
     return np.array([1, consensus.disagreement, small_cup, *faults])
 
 

@@ -40,7 +40,7 @@ class Quality:
     grain: float
     """Noise, over that spread."""
     focus: float
-    """Detail at a vessel's width in the direction that has least, over that spread."""
+    """A vessel's detail in the direction that has least, net of grain, over that spread."""
     evenness: float
     """That detail over the most in any direction. A shake wipes out one direction's."""
     vessels: float
@@ -48,7 +48,7 @@ class Quality:
     burnt: float
     """The share of the disc that is clipped or white."""
     glare: float
-    """The share that is white, weighted by how much whiter it is than what lies around."""
+    """How much is white and whiter than what lies around, over `vessels`, which glare hides."""
     flat: float
     """The share of one unclipped level in spite of contrast, as coarse compression leaves it."""
     hidden: float
@@ -58,9 +58,8 @@ class Quality:
 
     @property
     def merit(self) -> float:
-        """Ranks frames of one eye: their detail, less what noise adds and faults take away."""
-        detail = max(self.focus**2 - (1.1 * self.grain) ** 2, 1e-6) ** 0.5
-        return float(detail * max(1 - self.burnt - 40 * self.glare - 5 * self.hidden, 0.05))
+        """Ranks frames of one eye: their detail, less what faults take away."""
+        return self.focus * max(1 - self.burnt - 1.5 * self.glare - 5 * self.hidden, 0.05)
 
 
 def assess(close_up: Floats) -> Quality:
@@ -70,19 +69,20 @@ def assess(close_up: Floats) -> Quality:
     light, level = _mean(brightest) + _TINY, _mean(green) + _TINY
     fine, middle = (blur @ green @ blur.T for blur in _BLURS)
     spread = float(cv2.meanStdDev(middle)[1][0, 0]) + _TINY
-    grain = np.partition(abs(cv2.filter2D(green, -1, _GRAIN)), green.size // 2, axis=None)
+    specks = np.partition(abs(cv2.filter2D(green, -1, _GRAIN)), green.size // 2, axis=None)
+    grain = float(specks[green.size // 2])
     ripple = cv2.morphologyEx(green, cv2.MORPH_GRADIENT, _NEIGHBOURS)
-    lines = dark_lines(green)
+    vessels = _mean(dark_lines(green)) / level
     details = [_mean(abs(cv2.filter2D(fine, -1, bend))) for bend in _BENDS]
     return Quality(
         light=light,
         contrast=spread / level,
-        grain=float(grain[green.size // 2]) / spread,
-        focus=min(details) / spread,
+        grain=grain / spread,
+        focus=max(min(details) ** 2 - grain**2, 0) ** 0.5 / spread,
         evenness=min(details) / (max(details) + _TINY),
-        vessels=_mean(lines) / level,
+        vessels=vessels,
         burnt=_share((green > 0.98) | (whiteness > _WHITE)),
-        glare=_glare(whiteness),
+        glare=_glare(whiteness) / max(vessels, 0.015),
         flat=_share((ripple < 0.003) & (green < 0.97)) * min(1, spread / 0.1) ** 2,
         hidden=_share(brightest < 0.3 * light, _DISC_AND_EDGE),
         colour=min(light - _mean(whiteness), _mean(red)) / light,

@@ -1,6 +1,7 @@
 """The GPU back end, on a GPU: `pytest -m gpu`. test_simulated.py runs these with none."""
 
 import gc
+import itertools
 import os
 import subprocess
 import sys
@@ -142,8 +143,8 @@ def test_memory_is_flat(gpu, on_gpu, retina):
     frame = retina[400:900, :500]
     expected = on_gpu.screen(frame)
     before, objects = free_memory(gpu), len(gc.get_objects())
-    for _ in range(int(os.environ.get("CUPDISC_GPU_FRAMES", 100_000))):
-        assert on_gpu.screen(frame) == expected
+    frames = itertools.repeat(frame, int(os.environ.get("CUPDISC_GPU_FRAMES", 100_000)))
+    assert all(result == expected for result in on_gpu.screen_many(frames, workers=2))
     assert free_memory(gpu) >= before
     assert len(gc.get_objects()) < objects + 100
 

@@ -102,7 +102,7 @@ def test_a_merely_poor_photo_is_measured(screener, retina, clean, spoil):
     ("field", "change", "code"),
     [
         ("ratios", 0.3, "networks_disagree"),
-        ("radii", 0.2 * directions(36)[:, 0], "networks_disagree"),
+        ("radii", 0.2 * directions(28)[:, 0], "networks_disagree"),
         ("ratios", np.nan, "networks_disagree"),
         ("radii", np.nan, "too_small"),
         ("presence", np.nan, ("no_disc", "disc_cut_off")),
@@ -116,3 +116,11 @@ def test_readings_that_disagree_or_are_not_numbers_are_never_reported(
     readings = replace(readings, **{field: getattr(readings, field) + change})
     backend = SimpleNamespace(read=lambda frame: readings)
     assert examine(photo, backend, bundle, "refuge").retake.startswith(code)
+
+
+def test_grain_does_not_pass_for_focus(screener, retina, clean):
+    small = cv2.GaussianBlur(retina, (0, 0), 0.07 * clean.disc.major)[::4, ::4]
+    for sigma in (0, 2, 4):
+        grain = np.random.default_rng(0).normal(0, sigma, small.shape)
+        reason = screener.screen(cv2.add(small, grain, dtype=cv2.CV_8U)).reason
+        assert reason.startswith("out_of_focus"), sigma

@@ -86,7 +86,11 @@ def _describe(
         photos |= Counter(earlier.photos)
         descent = [*descent, *earlier.ancestors]
     return run.Record(
-        recipe, tuple(sorted(gradings)), dict(photos), fingerprint, descends_from=tuple(descent)
+        recipe,
+        tuple(sorted(gradings)),
+        dict(photos),
+        fingerprint,
+        descends_from=tuple(dict.fromkeys(descent)),
     )
 
 

@@ -3,6 +3,7 @@
 import cv2
 import numpy as np
 from numpy.random import Generator
+from PIL import Image
 
 from cupdisc.sampling import Pixels
 
@@ -23,6 +24,7 @@ def degrade(pixels: Pixels, radius: float, strength: float, rng: Generator) -> P
         (0.3, _expose),
         (0.25, _noise),
         (0.2, _compress),
+        (0.2, _palette),
     )
     for chance, fault in faults:
         if rng.random() < chance * strength:
@@ -104,3 +106,10 @@ def _compress(picture: Picture, radius: float, rng: Generator) -> Picture:
     decoded = cv2.imdecode(data, cv2.IMREAD_COLOR)
     assert decoded is not None
     return cv2.cvtColor(decoded, cv2.COLOR_BGR2RGB)
+
+
+def _palette(picture: Picture, radius: float, rng: Generator) -> Picture:
+    """Of a whole photo's 256 colours, the disc gets few, and the cup the fewest."""
+    image = Image.fromarray(picture)
+    colours = image.reduce(4).quantize(int(np.exp(rng.uniform(2, 4))))
+    return np.asarray(image.quantize(palette=colours, dither=Image.Dither.NONE).convert("RGB"))

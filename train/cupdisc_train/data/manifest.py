@@ -74,7 +74,7 @@ def read_mask(entry: Entry, width: int, height: int) -> Pixels:
     assert entry.mask is not None
     try:
         with Image.open(entry.mask) as image:  # Pillow gives a palette's indices, not its colours
-            mask = np.asarray(image if image.mode == "P" else image.convert("L"))
+            mask = np.asarray(image if image.mode in ("P", "L") else image.convert("L"))
     except OSError as error:
         raise TableError(f"{entry.mask}: cannot read the mask: {error}") from error
     if mask.shape != (height, width):
