@@ -1,4 +1,4 @@
-"""The published SAN in PyTorch FP32, as a baseline; and on a GPU, both papers' networks in FP16."""
+"""The published networks in PyTorch: in FP32 as a baseline, and on a GPU in FP16."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -8,42 +8,51 @@ import torch
 
 from cupdisc import CupdiscError, Screener
 from cupdisc.bundle import Precision
-from cupdisc.geometry import Circle, fit_ellipses
+from cupdisc.geometry import Circle, Ellipse, fit_ellipses
 from cupdisc.photo import read_photo
 from cupdisc.sampling import Frame, Pixels, views_around
 from cupdisc_train.recipe import read_recipe
 from timing import Row, Stopwatch
 
 PHOTOS = 10
+RECIPES = "san-paper", "csar-paper"
 
 
 def race(photos: Sequence[str], model: Path | None, precision: Precision) -> list[Row]:
-    """The two take turns on each frame. SAN is given the centre, and ours must find it.
+    """They take turns on each frame. The papers' are given the centre, and ours must find it.
 
-    Its weights are random, which does not change its time.
+    Their weights are random, which does not change their time.
     """
     torch.set_num_threads(1)
     screener, watch = Screener(model, device="cpu", precision=precision, threads=1), Stopwatch()
-    task: Any = read_recipe("san-paper").network
-    network = task.build(1).eval().requires_grad_(False)
-
-    def as_published(frame: Pixels, around: Circle) -> float:
-        (polar,) = views_around(Frame(frame), around, [task.view])
-        disc, cup = fit_ellipses(around, network(torch.from_numpy(polar)[None])[0, 0].numpy())
-        return cup.height / disc.height
-
+    rivals = {name: _from_frame(read_recipe(name).network) for name in RECIPES}
     for index, path in enumerate([photos[-1], *photos[:PHOTOS]]):
         frame = read_photo(path).at_scale(1).pixels
         if not (disc := screener.screen(path).disc):
             raise CupdiscError(f"{path} shows no disc to centre SAN on")
-        timed = watch if index else Stopwatch()  # the first turn warms both up
-        around = Circle(disc.x, disc.y, task.extent.radius)
-        timed.time("san-paper in PyTorch, frame to result", as_published, frame, around)
+        timed = watch if index else Stopwatch()  # the first turn warms them all up
+        for name, rival in rivals.items():
+            timed.time(f"{name} in PyTorch, frame to result", rival, frame, disc)
         screener.screen(photos[(index - 2) % len(photos)])
         timed.time("frame to result", screener.screen, frame)
     setup = f"{precision}, 1 thread, beside san-paper"
     rows = watch.rows(setup)
-    return [*rows, Row(setup, "speed-up", "times", rows[0].p50 / rows[1].p50)]
+    return [*rows, Row(setup, "speed-up", "times", rows[0].p50 / rows[-1].p50)]
+
+
+def _from_frame(task: Any) -> Callable[[Pixels, Ellipse], float]:
+    network = task.build(1).eval().requires_grad_(False)
+
+    def ratio(frame: Pixels, centre: Ellipse) -> float:
+        around = Circle(centre.x, centre.y, task.extent.radius)
+        (view,) = views_around(Frame(frame), around, [task.view])
+        output = network(torch.from_numpy(view)[None])[0, 0].numpy()
+        if not output.ndim:
+            return float(output)
+        disc, cup = fit_ellipses(around, output)
+        return cup.height / disc.height
+
+    return ratio
 
 
 def on_gpu(count: int) -> list[Row]:
@@ -51,7 +60,7 @@ def on_gpu(count: int) -> list[Row]:
     if not torch.cuda.is_available():  # as with its CPU build
         return []
     watch = Stopwatch()
-    for name in ("san-paper", "csar-paper"):
+    for name in RECIPES:
         infer = _in_fp16(read_recipe(name).network)
         for index in range(-10, count):
             (watch if index >= 0 else Stopwatch()).time(name, infer)
