@@ -112,3 +112,16 @@ def test_a_grey_or_red_free_photo_is_sent_back_as_such(screener, photos, weights
 def test_a_smartphone_frame_with_no_disc_is_never_measured(screener, data):
     for name in ("C001R03", "C001R05", "C001R05-2", "C001R06"):
         assert screener.screen(data / "smartphone" / "images" / f"{name}.jpg").status == "retake"
+
+
+@pytest.mark.parametrize("shade", [0, 90, 255])
+def test_a_small_retina_in_a_large_frame_is_not_taken_for_a_disc(screener, data, shade):
+    entries = read_manifest(data / "drishti" / "manifest.csv")
+    ratios = []
+    for entry in [entry for entry in entries if entry.split == "train"][::2]:
+        pixels = widened(read_entry_photo(entry).frame.pixels, 500)
+        frame = np.pad(pixels, ((300, 400), (600, 900), (0, 0)), constant_values=shade)
+        if disc := screener.screen(frame).disc:
+            ratios.append(disc.major / screener.screen(pixels).disc.major)
+    assert len(ratios) >= 23
+    assert ratios == pytest.approx([1] * len(ratios), abs=0.1)

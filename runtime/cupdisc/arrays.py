@@ -26,10 +26,19 @@ class DeviceArray(Protocol):
 
 @dataclass(frozen=True)
 class _OnDevice:
-    """A device array's interface, read once, with the attribute that geometry asks of pixels."""
+    """A device array's interface, read once, with what a `Frame` asks of pixels."""
 
     __cuda_array_interface__: dict[str, Any]
     shape: tuple[int, ...]
+
+    def __getitem__(self, part: tuple[slice, slice]) -> "_OnDevice":
+        whole, (rows, columns, channels) = self.__cuda_array_interface__, self.shape
+        strides = whole.get("strides") or (columns * channels, channels, 1)
+        down, across = range(rows)[part[0]], range(columns)[part[1]]
+        address = whole["data"][0] + down.start * strides[0] + across.start * strides[1]
+        shape = len(down), len(across), channels
+        changes = {"data": (address, whole["data"][1]), "shape": shape, "strides": strides}
+        return _OnDevice(whole | changes, shape)
 
 
 def from_device(interface: dict[str, Any], layout: Layout) -> Frame:

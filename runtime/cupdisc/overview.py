@@ -43,9 +43,16 @@ def glance(overview: Floats) -> Scene:
     )
 
 
-def inside_border(overview: Floats, whole: Circle) -> Box | None:
-    """The box around all that is not of a corner's colour, if the rest is a wide border."""
-    differs = abs(overview - overview[:, :1, :1]).max(axis=0) > 0.06
+def inside_border(overview: Floats, whole: Circle, surely: bool = False) -> Box | None:
+    """The box around all that is not of a corner's colour, if the rest is a wide border.
+
+    That is `surely` so where a third of the frame is flatter than the retina in any crop.
+    """
+    differences = abs(overview - overview[:, :1, :1]).max(axis=0)
+    most = differences.max()
+    if surely and np.count_nonzero(differences <= 0.03 * most) < differences.size / 3:
+        return None
+    differs = differences > min(0.06, 0.12 * most)
     left, top, width, height = cv2.boundingRect(differs.view(np.uint8))
     white = overview[:, 0, 0].min() > 0.5
     if min(width, height) < 4 or (min if white else max)(width, height) > 0.85 * VIEW.columns:

@@ -2,8 +2,6 @@
 
 from dataclasses import replace
 
-import numpy as np
-
 from cupdisc.backend import Backend, Readings
 from cupdisc.bundle import Bundle
 from cupdisc.geometry import Box
@@ -12,21 +10,21 @@ from cupdisc.photo import Photo
 from cupdisc.quality import looks_swapped
 from cupdisc.sampling import block_size
 
+FILLS = 0.4
+"""A disc that spans this much of all that is lit may be the whole retina."""
+
 
 def search(photo: Photo, backend: Backend, bundle: Bundle) -> tuple[Photo, Box, Readings]:
     """The photo as it was finally read, the part of it that was, and the readings.
 
     Nearly always, one look is all.
     """
-    least, box = bundle.description.thresholds.min_presence, None
+    least = bundle.description.thresholds.min_presence
     readings = backend.read(photo.frame)
     if photo.maybe_bgr and looks_swapped(readings.close_up):
         photo = replace(photo, frame=replace(photo.frame, bgr=not photo.frame.bgr))
         readings = backend.read(photo.frame)
-    if readings.presence < least:  # a wide border may have left the retina too small or too dim
-        on_host = isinstance(photo.frame.pixels, np.ndarray)
-        if not on_host or not (box := inside_border(readings.overview, readings.whole)):
-            return photo, photo.edges, readings
+    if box := _second_look(readings, least):
         readings = backend.read(photo.frame.within(box))
     scale = block_size(
         readings.disc.radius * min(bundle.view(name).detail for name in ("san", "csar"))
@@ -35,3 +33,17 @@ def search(photo: Photo, backend: Backend, bundle: Bundle) -> tuple[Photo, Box, 
         finer = photo.at_scale(scale)
         readings = backend.read(finer.within(box) if box else finer)
     return photo, box or photo.edges, readings
+
+
+def _second_look(readings: Readings, least: float) -> Box | None:
+    """The inside of a wide border, if that may have misled the locator.
+
+    The retina is then too small or too dim for a disc to be found, or is itself taken for the disc,
+    with the real disc as its cup. The locator learned no border that is wider than its picture.
+    """
+    found = readings.presence >= least
+    box = inside_border(readings.overview, readings.whole, surely=found)
+    if not (box and found):
+        return box
+    side = max(box.right - box.left, box.bottom - box.top)
+    return box if side <= readings.whole.radius or 2 * readings.disc.radius > FILLS * side else None

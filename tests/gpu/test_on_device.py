@@ -123,6 +123,22 @@ def test_a_device_array_is_read_after_its_producer_has_written_it(
     assert on_gpu.screen(SimpleNamespace(__cuda_array_interface__=interface)) == expected
 
 
+def test_a_device_array_gets_a_second_look_inside_a_wide_border(gpu, on_gpu, retina):
+    frame = np.pad(retina[::3, ::3], ((200, 300), (900, 700), (0, 0)))
+    buffer, expected = DeviceBuffer(frame.size), on_gpu.screen(frame)
+    with gpu.current():
+        call(
+            cu.cuMemcpyHtoDAsync,
+            buffer.address,
+            frame.ctypes.data,
+            frame.size,
+            on_gpu.backend.stream,
+        )
+    interface = {"shape": frame.shape, "typestr": "|u1", "data": (buffer.address, False)}
+    assert expected.status == "measured"
+    assert on_gpu.screen(SimpleNamespace(__cuda_array_interface__=interface)) == expected
+
+
 def test_an_array_that_the_gpu_cannot_reach_is_an_error(on_gpu, retina):
     result = on_gpu.screen(
         SimpleNamespace(

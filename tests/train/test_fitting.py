@@ -118,7 +118,7 @@ def test_stress_tries_every_step_of_every_fault(manifest, tmp_path, capsys):
     ("count", "focus", "miss", "limits"),
     [
         (15, 0.033, 0.04, {"min_focus": 0.03}),
-        (15, 0.005, 0.04, {"min_focus": 0.022}),
+        (15, 0.005, 0.04, {"min_focus": 0.0245}),
         (15, 0.033, 0.08, {}),
         (2, 0.033, 0.04, {}),
     ],

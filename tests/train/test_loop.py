@@ -118,7 +118,7 @@ def test_a_bad_recipe_names_the_key(small_recipe, old, new, cause):
 def test_a_setting_changes_one_key_and_may_be_plain_text():
     lines = "network.view.wrap=0", "optimiser=sgd", "grading_weights.refuge = 3", "teachers=['a b']"
     recipe = read_recipe("san-edge", *map(parse_setting, lines))
-    assert (recipe.network.view.wrap, recipe.network.view.angles) == (0, 144)
+    assert (recipe.network.view.wrap, recipe.network.view.angles) == (0, 112)
     assert (recipe.optimiser, recipe.teachers) == ("sgd", ("a b",))
     assert recipe.grading_weights == {"origa": 2, "refuge": 3}
 

@@ -102,7 +102,7 @@ def test_a_cup_trains_only_its_own_grading():
 
 def test_sans_cup_lies_within_its_disc_on_every_ray():
     san = read_recipe("san-edge").network.build(2)
-    radii = san.radii(30 * torch.randn(3, 2, 3, 36, 64))
+    radii = san.radii(30 * torch.randn(3, 2, 3, 28, san.view.columns))
     assert (radii[:, :, 1] <= radii[:, :, 0]).all()
     assert (radii <= san.view.reach).all()
 

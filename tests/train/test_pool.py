@@ -53,3 +53,12 @@ def test_a_sample_keeps_its_labels_and_takes_the_runs_own_gradings(examples):
         assert batch["grading"].tolist() == torch.where(has_cup, 1, -1).tolist()
         assert (batch["vcdr"] > 0).tolist() == has_cup.tolist()
         assert 0.2 < batch["view"].max() <= 1
+
+
+def test_a_gpu_that_is_too_small_gets_no_pool_and_a_warning(examples, monkeypatch, caplog):
+    def full(*arguments, **options):
+        raise torch.OutOfMemoryError
+
+    monkeypatch.setattr(torch.Tensor, "new_empty", full)
+    assert pool.pool_of(examples, RECIPE.network, (), 1, CPU) is None
+    assert "do not fit on the GPU" in caplog.text

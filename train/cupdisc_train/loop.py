@@ -119,8 +119,8 @@ def _batches(examples: list[Example], stream: SampleStream, learner: Learner) ->
             stream.examples, task.view, task.crops, stream.gradings, recipe.seed, team.device
         )
         return store.batches(iter(numbers))
-    if on_gpu and recipe.copies:
-        pool = pool_of(examples, task, stream.lessons, recipe.copies, team)
+    pooled = on_gpu and recipe.copies
+    if pooled and (pool := pool_of(examples, task, stream.lessons, recipe.copies, team)):
         return pool.batches(stream, learner.step)
     return DataLoader(
         stream,

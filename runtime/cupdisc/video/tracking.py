@@ -4,9 +4,12 @@ from dataclasses import dataclass
 
 from cupdisc import quality
 from cupdisc.backend import Backend, Readings
+from cupdisc.bundle import Bundle
 from cupdisc.cpu import CpuBackend
 from cupdisc.geometry import Circle, Floats
+from cupdisc.photo import Photo
 from cupdisc.sampling import Frame, views_around
+from cupdisc.search import search
 
 
 @dataclass(frozen=True)
@@ -21,24 +24,29 @@ class Sighting:
     backend: Backend
 
 
-def track(frame: Frame, last: Circle | None, backend: Backend, min_presence: float) -> Sighting:
-    if isinstance(backend, CpuBackend):
-        presence, disc = backend.locate(frame, last)
-        if presence < min_presence and last:
-            presence, disc = backend.locate(frame)
-        (close_up,) = views_around(frame, disc, [quality.VIEW])
-        backend = _Located(backend, presence, disc)
-    else:  # a GPU runs every network in less time than it would save
-        readings = backend.read(frame)
-        presence, disc, close_up = readings.presence, readings.disc, readings.close_up
-        backend = _Read(backend, frame, readings)
-    return Sighting(disc if presence >= min_presence else None, close_up, backend)
+def track(photo: Photo, last: Circle | None, backend: Backend, bundle: Bundle) -> Sighting:
+    least = bundle.description.thresholds.min_presence
+    if last and isinstance(backend, CpuBackend):  # a GPU runs every network in less time than this
+        presence, disc = backend.locate(photo.frame, last)
+        if presence >= least:
+            (close_up,) = views_around(photo.frame, disc, [quality.VIEW])
+            return Sighting(disc, close_up, _Located(backend, presence, disc))
+    *_, readings = search(photo, backend, bundle)
+    found = readings.disc if readings.presence >= least else None
+    return Sighting(found, readings.close_up, _Read(backend, photo.frame, readings))
 
 
 class _Located(CpuBackend):
     def __init__(self, backend: CpuBackend, presence: float, disc: Circle) -> None:
         super().__init__(backend.views, backend.networks)
         self._found = presence, disc
+        self._read: dict[int, Readings] = {}
+
+    def read(self, frame: Frame) -> Readings:
+        """With the disc known, a second look inside a border would only repeat the first."""
+        if frame.scale not in self._read:
+            self._read[frame.scale] = super().read(frame)
+        return self._read[frame.scale]
 
     def locate(self, frame: Frame, guess: Circle | None = None) -> tuple[float, Circle]:
         return self._found

@@ -58,7 +58,7 @@ class Watcher:
         left = self.end_eye() if seconds - self._seen_at > BLINK else []
         photo = self.screener.read(pixels, layout)
         limits = self.screener.bundle.description.thresholds
-        sighting = track(photo.frame, self._disc, self.screener.backend, limits.min_presence)
+        sighting = track(photo, self._disc, self.screener.backend, self.screener.bundle)
         disc, signs = sighting.disc, quality.assess(sighting.close_up)
         fault: str | None = "too_dark" if signs.light < limits.min_light else "no_disc"
         speed = 0.0

@@ -1,5 +1,6 @@
 """Samples made once and held on a GPU, which learns from them far faster than cores draw them."""
 
+import logging
 import zlib
 from collections.abc import Hashable, Iterator, Sequence
 
@@ -8,7 +9,6 @@ import torch
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
-from cupdisc.errors import CupdiscError
 from cupdisc.sampling import View
 from cupdisc_train.data.close_ups import Sample, grading_index
 from cupdisc_train.data.examples import Example
@@ -49,7 +49,8 @@ class SamplePool:
         for number, chunk in enumerate(loader):
             for key, values in chunk.items():
                 if not number:
-                    self.samples[key] = self._allocate(len(copies), values)
+                    shape = len(copies), *values.shape[1:]
+                    self.samples[key] = values.new_empty(shape, device=team.device)
                 self.samples[key][64 * number : 64 * number + len(values)] = values
 
     def batches(self, stream: SampleStream, first_step: int) -> Iterator[Batch]:
@@ -65,26 +66,28 @@ class SamplePool:
             batch = {key: _unpacked(values[rows]) for key, values in self.samples.items()}
             yield batch | {"grading": gradings}
 
-    def _allocate(self, count: int, like: Tensor) -> Tensor:
-        try:
-            return like.new_empty((count, *like.shape[1:]), device=self.team.device)
-        except torch.OutOfMemoryError as error:
-            raise CupdiscError(
-                f"{count} samples do not fit on the GPU: lower `copies`, or set it to 0"
-            ) from error
-
 
 _latest: dict[Hashable, SamplePool] = {}
 
 
 def pool_of(
     examples: Sequence[Example], task: Task, lessons: Sequence[View], copies: int, team: Team
-) -> SamplePool:
-    """The last run's pool if it holds these samples, so that folds and teachers share one."""
+) -> SamplePool | None:
+    """The last run's pool if it holds these samples, so that folds and teachers share one.
+
+    None if they do not fit on the device.
+    """
     key = task.sampling, tuple(lessons), copies, team
     if key not in _latest or any(_name(each) not in _latest[key].places for each in examples):
         _latest.clear()
-        _latest[key] = SamplePool(_Copies(examples, task, lessons, copies), team)
+        try:
+            _latest[key] = SamplePool(_Copies(examples, task, lessons, copies), team)
+        except torch.OutOfMemoryError:
+            logging.getLogger("cupdisc").warning(
+                "%d copies of each photo do not fit on the GPU, so the CPU will set the pace",
+                copies,
+            )
+            return None
     return _latest[key]
 
 
