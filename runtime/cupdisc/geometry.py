@@ -87,13 +87,8 @@ def outline(around: Circle, radii: Floats) -> Floats:
     return points
 
 
-def fit_ellipse(around: Circle, radii: Floats) -> Ellipse:
-    """The ellipse with the centroid, area and elongation of the region inside `outline`."""
-    return fit_ellipses(around, radii[None])[0]
-
-
 def fit_ellipses(around: Circle, radii: Floats) -> list[Ellipse]:
-    """One for each row of (n, rays) radii.
+    """For each row of (n, rays) radii, the ellipse with its centroid, area and elongation.
 
     The moments are integrated sector by sector, so a few dozen rays lose none of the area that a
     polygon through them would, and a least-squares fit's failures cannot occur.

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cupdisc.drawing import draw_mask
-from cupdisc.geometry import Circle, Ellipse, directions, fit_ellipse, outline
+from cupdisc.geometry import Circle, Ellipse, directions, fit_ellipses, outline
 
 ellipses = st.builds(
     lambda x, y, major, flat, angle: Ellipse(x, y, major, major * flat, angle),
@@ -21,7 +21,7 @@ def radii_of(ellipse, around, rays):
 @given(ellipses)
 def test_an_ellipse_is_recovered_from_36_rays_cast_off_its_centre(ellipse):
     around = Circle(150, 120, 70)
-    fitted = fit_ellipse(around, radii_of(ellipse, around, 36))
+    (fitted,) = fit_ellipses(around, radii_of(ellipse, around, 36)[None])
     assert (fitted.x, fitted.y, fitted.major, fitted.minor) == pytest.approx(
         (ellipse.x, ellipse.y, ellipse.major, ellipse.minor), abs=0.05
     )
@@ -53,4 +53,4 @@ def test_a_mask_is_clipped_to_the_photo_and_its_cup_to_the_disc():
 
 
 def test_an_empty_outline_gives_a_finite_ellipse():
-    assert 0 < fit_ellipse(Circle(0, 0, 50), np.zeros(36)).height < 1
+    assert 0 < fit_ellipses(Circle(0, 0, 50), np.zeros((1, 36)))[0].height < 1

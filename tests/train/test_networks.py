@@ -6,7 +6,7 @@ import pytest
 import torch
 from scipy.special import softmax
 
-from cupdisc.geometry import Circle, fit_ellipse
+from cupdisc.geometry import Circle, fit_ellipses
 from cupdisc.sampling import tap_points
 from cupdisc_train import losses
 from cupdisc_train.networks.attention import ChannelAttentionBlock, SpatialAttentionBlock
@@ -180,7 +180,7 @@ def test_the_radii_give_the_ellipse_of_the_mask_transformed_back(settings):
     points = tap_points(task.view)[::2, :: 1 if task.view.angles else 2]
     x, y = (points * task.extent.radius + 401).round().astype(int).clip(0, 802).T
     radii = task.build(1).along_rays(torch.tensor(mask[y.T, x.T]).float()).numpy()
-    found = fit_ellipse(Circle(401, 401, task.extent.radius), radii)
+    (found,) = fit_ellipses(Circle(401, 401, task.extent.radius), radii[None])
     assert (found.x, found.y, found.major, found.minor) == pytest.approx(
         (420, 390, major, minor), abs=2
     )

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from cupdisc import Ellipse
 from cupdisc.drawing import draw_mask
-from cupdisc.geometry import Circle, fit_ellipse
+from cupdisc.geometry import Circle, fit_ellipses
 from cupdisc.photo import read_photo
 from cupdisc.sampling import views_around
 from cupdisc_train.data.atrophy import CHANCE, with_atrophy
@@ -60,10 +60,7 @@ def test_outlines_lie_on_the_view(draw, name, seed):
 @given(seeds)
 def test_the_ratio_is_that_of_the_augmented_outlines(draw, seed):
     task, sample = draw("san-edge", seed)
-    disc, cup = (
-        fit_ellipse(Circle(0, 0, 1), radii)
-        for radii in sample["labels"].sum(-1) * task.view.spacing
-    )
+    disc, cup = fit_ellipses(Circle(0, 0, 1), sample["labels"].sum(-1) * task.view.spacing)
     assert sample["vcdr"] == pytest.approx(cup.height / disc.height, abs=0.015)
 
 
@@ -97,7 +94,7 @@ def test_sans_54_variants_differ_and_each_comes_once_a_pass(entry):
     views, labels = (torch.cat([batch[key] for batch in batches]) for key in ("view", "labels"))
     assert (len(store), views.shape) == (54, (54, 3, 401, 401))
     assert (views[:, :2] - labels).abs().mean() < 0.002
-    shapes = [fit_ellipse(Circle(0, 0, 1), radii) for radii in labels[:, 0].sum(-1).numpy()]
+    shapes = fit_ellipses(Circle(0, 0, 1), labels[:, 0].sum(-1).numpy())
     assert len({(round(disc.x, 1), round(disc.y, 1)) for disc in shapes}) == 54
     assert sorted({round(disc.major / 20) * 20 for disc in shapes}) == [380, 400, 420]
     assert sum(abs(disc.angle - 70) < 2 for disc in shapes) == 27
