@@ -15,7 +15,7 @@ from cupdisc.bundle import Precision
 from cupdisc.cuda.driver import call
 from cupdisc.cuda.memory import DeviceBuffer, pinned_array
 from cupdisc.cuda.pipeline import CudaBackend
-from cupdisc.photo import read_photo
+from specimens import rgb_of
 from timing import Row, Stopwatch
 
 REPEATS = 20
@@ -40,7 +40,7 @@ def measure(
         screener.backend = StandInBackend(screener.bundle, stand_in, precision)
     backend, watch = screener.backend, Stopwatch()
     assert isinstance(backend, CudaBackend)
-    frame = read_photo(photo).at_scale(1).pixels
+    frame = rgb_of(photo)
     pinned, buffer = pinned_array(*frame.shape), DeviceBuffer(frame.size)
     pinned[:] = frame
     interface = {

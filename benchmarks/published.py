@@ -9,9 +9,9 @@ import torch
 from cupdisc import CupdiscError, Screener
 from cupdisc.bundle import Precision
 from cupdisc.geometry import Circle, Ellipse, fit_ellipses
-from cupdisc.photo import read_photo
 from cupdisc.sampling import Frame, Pixels, views_around
 from cupdisc_train.recipe import read_recipe
+from specimens import rgb_of
 from timing import Row, Stopwatch
 
 PHOTOS = 10
@@ -27,7 +27,7 @@ def race(photos: Sequence[str], model: Path | None, precision: Precision) -> lis
     screener, watch = Screener(model, device="cpu", precision=precision, threads=1), Stopwatch()
     rivals = {name: _from_frame(read_recipe(name).network) for name in RECIPES}
     for index, path in enumerate([photos[-1], *photos[:PHOTOS]]):
-        frame = read_photo(path).at_scale(1).pixels
+        frame = rgb_of(path)
         if not (disc := screener.screen(path).disc):
             raise CupdiscError(f"{path} shows no disc to centre SAN on")
         timed = watch if index else Stopwatch()  # the first turn warms them all up

@@ -62,9 +62,6 @@ def train(
 def _describe(
     recipe: Recipe, listed: Sequence[Entry], fitted: Sequence[Entry], teachers: Teachers
 ) -> run.Record:
-    taught = teachers.views or isinstance(recipe.network, LocatorTask)
-    if teachers.locator and not taught:
-        raise CupdiscError("one of the teachers must be a SAN: only it draws outlines")
     used = [entry for entry in fitted if entry.mask or teachers.locator]
     if not used:
         raise CupdiscError("the manifests have no photo with a mask and a split of 'train'")

@@ -47,9 +47,9 @@ def weighted(disc_error: Tensor, cup_error: Tensor, weights: Weights) -> Tensor:
 def jaccard_loss(logits: Tensor, labels: Tensor, weights: Weights) -> Tensor:
     """CSAR's -log J (Eq. 5 to 7), with J the soft overlap of the disc and of the cup."""
     _, rim, cup = logits.softmax(2).unbind(2)
-    found, drawn = torch.stack([rim + cup, cup], dim=2), labels
-    both = (found * drawn).sum((3, 4))
-    overlap = (both + 1) / ((found + drawn).sum((3, 4)) - both + 1)
+    found = torch.stack([rim + cup, cup], dim=2)
+    both = (found * labels).sum((3, 4))
+    overlap = (both + 1) / ((found + labels).sum((3, 4)) - both + 1)
     disc_error, cup_error = (-overlap.log()).unbind(2)
     return weighted(disc_error, cup_error, weights) / 2
 

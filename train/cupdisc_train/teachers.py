@@ -47,9 +47,10 @@ class Teachers:
         for folder in map(Path, student.teachers):
             self._add(folder, device)
         self.views = list(dict.fromkeys(g.view for each in self._graphs.values() for g in each))
-        if self.views and isinstance(student.network, LocatorTask):
+        locates = isinstance(student.network, LocatorTask)
+        if locates and self.views:
             raise CupdiscError("only a locator can teach a locator")
-        if self.views and not self._graphs["san"]:
+        if not locates and student.teachers and not self._graphs["san"]:
             raise CupdiscError("one of the teachers must be a SAN: only it draws outlines")
 
     def _add(self, folder: Path, device: torch.device) -> None:

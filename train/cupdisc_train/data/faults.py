@@ -5,6 +5,7 @@ import numpy as np
 from numpy.random import Generator
 from PIL import Image
 
+from cupdisc.drawing import encode
 from cupdisc.sampling import Pixels
 
 Picture = cv2.typing.MatLike
@@ -101,9 +102,8 @@ def _noise(picture: Picture, radius: float, rng: Generator) -> Picture:
 
 
 def _compress(picture: Picture, radius: float, rng: Generator) -> Picture:
-    quality = [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(8, 96))]
-    _, data = cv2.imencode(".jpg", cv2.cvtColor(picture, cv2.COLOR_RGB2BGR), quality)
-    decoded = cv2.imdecode(data, cv2.IMREAD_COLOR)
+    data = encode(np.asarray(picture, np.uint8), ".jpg", int(rng.integers(8, 96)))
+    decoded = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR)
     assert decoded is not None
     return cv2.cvtColor(decoded, cv2.COLOR_BGR2RGB)
 
