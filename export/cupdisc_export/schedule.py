@@ -16,7 +16,10 @@ FEWEST_NEGATIVES = 500
 
 @dataclass(frozen=True)
 class Schedule:
-    """`changes` are made to the recipe of each name, and a fold then takes `fold_steps`."""
+    """`changes` are made to the recipe of each name, and a fold then takes `fold_steps`.
+
+    With none of those there are no folds, and the interval is fitted on the held-out photos.
+    """
 
     teachers: int
     changes: dict[str, Settings]
@@ -28,7 +31,16 @@ _MIRRORED = {"network": {"twin_loss": 4.0}}
 
 SCHEDULES = {
     "short": Schedule(
-        1, {"san-edge": _MIRRORED}, {"san-teacher": 300, "san-edge": 800, "csar-edge": 600}
+        1,
+        {
+            "san-teacher": {"steps": 700},
+            "locator": {"steps": 2500},
+            "san-edge": {"steps": 900},
+            "csar-edge": {"steps": 700},
+            "gate": {"steps": 3000},
+            "survey": {"steps": 2000},
+        },
+        {},
     ),
     "full": Schedule(
         4,
@@ -55,10 +67,10 @@ def plan(schedule: Schedule, runs: Path, steps: int | None, imagenet: bool) -> d
         return recipe(name, **settings).for_fold(fold, FOLDS, steps or schedule.fold_steps[name])
 
     teachers = [runs / "teachers" / str(seed) for seed in range(schedule.teachers)]
-    tutors = [runs / "teachers" / f"fold-{fold}" for fold in range(FOLDS)]
-    jobs = {runs / "locator": recipe("locator")}
-    jobs |= {folder: recipe("san-teacher", seed=seed) for seed, folder in enumerate(teachers)}
+    tutors = [runs / "teachers" / f"fold-{fold}" for fold in range(FOLDS) if schedule.fold_steps]
+    jobs = {folder: recipe("san-teacher", seed=seed) for seed, folder in enumerate(teachers)}
     jobs |= {folder: fold_of("san-teacher", fold) for fold, folder in enumerate(tutors)}
+    jobs[runs / "locator"] = recipe("locator")
     for name in STUDENTS:
         jobs[runs / name] = recipe(name, teachers=list(map(str, teachers)))
         for fold, tutor in enumerate(tutors):
