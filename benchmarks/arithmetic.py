@@ -2,7 +2,7 @@
 
 import math
 import timeit
-from collections.abc import Iterable
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
@@ -10,7 +10,7 @@ import onnx
 import onnxruntime
 from onnx import helper, numpy_helper
 
-from cupdisc.bundle import NETWORKS, Bundle, NetworkName
+from cupdisc.bundle import Bundle, NetworkName
 
 SIDES = (256, 512, 1024)
 """Of the square matrices whose product sets the peak. The best one counts."""
@@ -23,19 +23,20 @@ class Arithmetic:
         self.peaks = {kind: max(_rate(kind, side) for side in SIDES) for kind in ("int8", "fp32")}
         self._networks = bundle.description.networks
         self._counts = {
-            name: multiply_adds(onnx.load(bundle.graph(name, "fp32"))) for name in NETWORKS
+            name: multiply_adds(onnx.load(bundle.graph(name, "fp32"))) for name in bundle.networks
         }
 
-    def screening(self, names: Iterable[NetworkName] = NETWORKS) -> float:
-        """Milliseconds for one run of each, at the default precision."""
+    def screening(self, names: Sequence[NetworkName] = ()) -> float:
+        """Milliseconds for one run of each (by default, of all), at the default precision."""
         return sum(
-            self._counts[name] / self.peaks[self._networks[name].form_for("int8")] for name in names
+            self._counts[name] / self.peaks[self._networks[name].form_for("int8")]
+            for name in names or list(self._counts)
         )
 
-    def in_float(self, names: Iterable[NetworkName] = NETWORKS) -> float:
-        return sum(self._counts[name] for name in names) / self.peaks["fp32"]
+    def in_float(self, names: Sequence[NetworkName] = ()) -> float:
+        return sum(self._counts[name] for name in names or list(self._counts)) / self.peaks["fp32"]
 
-    def training(self, names: Iterable[NetworkName]) -> float:
+    def training(self, names: Sequence[NetworkName]) -> float:
         """For one sample. The backward pass is twice the forward one."""
         return 3 * self.in_float(names)
 

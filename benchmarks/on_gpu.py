@@ -14,7 +14,7 @@ import hardware
 from cupdisc import Screener
 from cupdisc.bench.frames import rgb_of
 from cupdisc.bench.timing import Row, Stopwatch
-from cupdisc.bundle import NETWORKS, Precision
+from cupdisc.bundle import Precision, open_bundle
 from cupdisc.cuda.backend import CudaBackend
 from cupdisc.cuda.driver import call
 from cupdisc.cuda.memory import DeviceBuffer, pinned_array
@@ -70,7 +70,9 @@ def measure(
         watch.ms["events: whole graph"] = _by_events(backend, backend.launch, count)
         for name, step in backend.steps.items():
             watch.ms[f"events: {name}"] = time_step(backend, step, count)
-    networks = sum(statistics.median(watch.ms[f"events: {name}"]) for name in NETWORKS)
+    networks = sum(
+        statistics.median(watch.ms[f"events: {name}"]) for name in open_bundle().networks
+    )
     watch.ms["wall: frame in the GPU, outside the networks"] = [
         ms - networks for ms in watch.ms["wall: frame in the GPU to result"]
     ]

@@ -56,7 +56,7 @@ def export(
     """A network that no run holds comes from `parent`, or from the default bundle."""
     require_empty(out)
     sources = read_sources(runs, not settings.unverified)
-    if len(sources) < len(bundles.NETWORKS):
+    if set(bundles.NETWORKS) - {*sources, *bundles.OPTIONAL}:
         parent = parent or bundles.open_bundle()
     validation = min(source.validation for source in sources.values())
     count = settings.photos or enough_photos(source.graph for source in sources.values())

@@ -10,7 +10,7 @@ import onnxruntime
 
 from cupdisc.backends.cpu import CpuBackend
 from cupdisc.backends.interface import Outputs
-from cupdisc.bundle import NETWORKS, Bundle, NetworkName, Thresholds
+from cupdisc.bundle import Bundle, NetworkName, Thresholds
 from cupdisc.geometry.shapes import Floats
 from cupdisc.parallel import map_in_order
 from cupdisc.pipeline import Pipeline, locate
@@ -37,13 +37,15 @@ def views_seen(
             seen[name] = view
             return reference.networks[name](view)
 
-        watcher = CpuBackend(reference.views, {name: partial(infer, name) for name in NETWORKS})
+        watcher = CpuBackend(
+            reference.views, {name: partial(infer, name) for name in bundle.networks}
+        )
         pipeline = Pipeline(watcher, bundle, bundle.choose_grading(None))
         pipeline.analyse(pipeline.inspect(read_entry_photo(entry)))
         return seen
 
     photos = list(map_in_order(watch, entries, threads))
-    return {name: [seen[name] for seen in photos] for name in NETWORKS}
+    return {name: [seen[name] for seen in photos] for name in bundle.networks}
 
 
 def views_with_faults(

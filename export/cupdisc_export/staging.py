@@ -35,7 +35,8 @@ def stage_bundle(
             networks[name], reference[name] = source.description, source.graph.infer
             write_tensors(folder / bundles.trainable_file(name), source.graph.module.state_dict())
             continue
-        assert parent
+        if not (parent and name in parent.networks):
+            continue
         networks[name] = parent.description.networks[name]
         reference[name] = open_graph(parent.graph(name, "fp32"), described=networks[name])
         for file in parent.description.sha256:

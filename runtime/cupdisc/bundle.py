@@ -21,12 +21,15 @@ DESCRIPTION = "bundle.json"
 NAME_PATTERN = r"\A\w[\w.-]*\Z"
 DEFAULT = Path(__file__).with_name("default_bundle")
 
-NetworkName = Literal["locator-wide", "locator-near", "san", "csar", "gate", "survey"]
+NetworkName = Literal["locator-wide", "locator-near", "san", "csar", "gate", "survey", "glaucoma"]
 Precision = Literal["int8", "fp16", "fp32"]
 Form = Literal["int8", "fp16", "fp32", "int8-qdq"]
 """A precision, or INT8 as TensorRT wants it."""
 
 NETWORKS: tuple[NetworkName, ...] = get_args(NetworkName)
+OPTIONAL: tuple[NetworkName, ...] = ("glaucoma",)
+"""It learns from diagnoses, which not every maker has."""
+
 MEASURING: tuple[NetworkName, ...] = ("san", "csar")
 PRECISIONS: tuple[Precision, ...] = get_args(Precision)
 FORMS: tuple[Form, ...] = get_args(Form)
@@ -38,6 +41,7 @@ OUTPUTS: dict[NetworkName, tuple[str, ...]] = {
     "csar": ("ratios",),
     "gate": ("quality", "faults", "nasal"),
     "survey": ("stretch", "discs", "nasal"),
+    "glaucoma": ("odds",),
 }
 """The outputs that the runtime reads."""
 
@@ -138,6 +142,11 @@ class Bundle:
         return f"{self.description.name}-{digest}" + ("" if verified else "-unverified")
 
     @property
+    def networks(self) -> tuple[NetworkName, ...]:
+        """Those of `NETWORKS` that it has, in that order."""
+        return tuple(name for name in NETWORKS if name in self.description.networks)
+
+    @property
     def gradings(self) -> tuple[str, ...]:
         return self.description.networks["san"].gradings
 
@@ -190,7 +199,7 @@ def open_bundle(folder: str | os.PathLike[str] | None = None) -> Bundle:
         raise BundleError(f"{path} is damaged: {error}") from error
     if description.digest != _digest(text):
         raise BundleError(f"{path} is damaged or altered: it does not match its digest")
-    if missing := [name for name in NETWORKS if name not in description.networks]:
+    if missing := [name for name in NETWORKS if name not in (*description.networks, *OPTIONAL)]:
         raise BundleError(f"{path} is damaged: it describes no {missing[0]}")
     for name, network in description.networks.items():
         if missing_outputs := [each for each in OUTPUTS[name] if each not in network.outputs]:

@@ -5,7 +5,7 @@ import onnx
 import pytest
 from onnx import numpy_helper
 
-from cupdisc.bundle import NETWORKS, open_bundle
+from cupdisc.bundle import open_bundle
 from cupdisc_export.quantise import round_kernels
 from cupdisc_export.tensorrt_rules import broken_rules
 
@@ -14,7 +14,7 @@ def load(network, form):
     return onnx.load(open_bundle().graph(network, form))
 
 
-@pytest.mark.parametrize("network", NETWORKS)
+@pytest.mark.parametrize("network", open_bundle().networks)
 @pytest.mark.parametrize("form", ["fp32", "fp16", "int8-qdq"])
 def test_tensorrts_forms_are_valid_and_share_their_weights(network, form):
     onnx.checker.check_model(load(network, form), full_check=True)

@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import pytest
 
 from cupdisc import DeviceError, Screener
-from cupdisc.bundle import NETWORKS, open_bundle
+from cupdisc.bundle import open_bundle
 from cupdisc.cuda.cache import cached
 from cupdisc.cuda.driver import find_gpu
 from cupdisc.cuda.engines import TensorRT
@@ -41,10 +41,12 @@ def test_every_network_builds_in_fp16_and_int8_and_only_once(cupdisc, cache, tmp
         tuple(path.name.split(".")[-3:-1]): path.stat().st_size
         for path in tmp_path.glob("engines/*.engine")
     }
-    assert set(sizes) == {(name, precision) for name in NETWORKS for precision in ("fp16", "int8")}
+    assert set(sizes) == {
+        (name, precision) for name in open_bundle().networks for precision in ("fp16", "int8")
+    }
     assert min(sizes.values()) > 200_000
     quantised = sum(each.quantised for each in open_bundle().description.networks.values())
-    assert first.stderr.count("building") == len(NETWORKS) + quantised
+    assert first.stderr.count("building") == len(open_bundle().networks) + quantised
     assert "building" not in cupdisc("build", "--precision", "fp16", "int8").stderr
 
 

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cupdisc import DeviceError
-from cupdisc.bundle import NETWORKS, open_bundle
+from cupdisc.bundle import open_bundle
 from cupdisc.cuda.kernel import SOURCE, FrameStruct, compile_kernel, describe_view
 from cupdisc.geometry.orientation import AXES, UPRIGHT, unstretched
 from cupdisc.geometry.sampling import Frame, View, as_input, sample
@@ -18,7 +18,11 @@ from cupdisc.geometry.shapes import Circle
 from support.reference import reference_view
 
 PAPER = View(401, 2.2, angles=401)
-VIEWS = [*map(open_bundle().view, NETWORKS), View(7, 1.2, angles=13, wrap=2), View(9, 0.7)]
+VIEWS = [
+    *map(open_bundle().view, open_bundle().networks),
+    View(7, 1.2, angles=13, wrap=2),
+    View(9, 0.7),
+]
 
 
 @pytest.mark.parametrize("architecture", ["sm_87", "sm_90", "sm_110"])

@@ -14,7 +14,7 @@ import pytest
 from cuda.bindings import driver as cu
 
 from cupdisc import DeviceError, Screener
-from cupdisc.bundle import NETWORKS, PRECISIONS, open_bundle
+from cupdisc.bundle import PRECISIONS, open_bundle
 from cupdisc.cuda import engines, kernel, start
 from cupdisc.cuda.driver import call, find_gpu
 from cupdisc.cuda.memory import DeviceBuffer, pinned_array
@@ -287,7 +287,7 @@ def test_a_start_from_builds_folder_builds_and_writes_nothing(
     cupdisc("build", "--out", tmp_path, *asked)
     expected = Screener(device="cuda", precision=asked[1] if asked else None).screen(SAMPLE)
     files = {path: path.stat().st_mtime_ns for path in (tmp_path, *tmp_path.iterdir())}
-    assert sum(path.suffix == ".engine" for path in files) == len(NETWORKS)
+    assert sum(path.suffix == ".engine" for path in files) == len(open_bundle().networks)
     monkeypatch.setenv("CUPDISC_CACHE", str(tmp_path))
     monkeypatch.setenv("HOME", os.devnull)
     monkeypatch.delattr(engines.TensorRT, "_build")
@@ -299,7 +299,7 @@ def test_a_start_from_builds_folder_builds_and_writes_nothing(
 @pytest.mark.slow
 def test_a_cached_engine_that_will_not_load_is_rebuilt(tensorrt, monkeypatch, tmp_path):
     monkeypatch.setenv("CUPDISC_CACHE", str(tmp_path))
-    bundle, (network, *_) = open_bundle(), NETWORKS
+    bundle, (network, *_) = open_bundle(), open_bundle().networks
     with find_gpu().current():
         library = engines.find_tensorrt(find_gpu())
         with monkeypatch.context() as broken:

@@ -35,6 +35,7 @@ def test_it_keeps_its_ratios_risk_and_interval(released):
         (9.025, 7.857, -18.42),
         -7.455,
         0.1702,
+        0,
     )
 
 

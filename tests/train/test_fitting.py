@@ -57,7 +57,9 @@ def test_intervals_cover_nine_in_ten_of_each_grading_both_easy_and_hard(seed):
 def test_a_cameras_share_of_glaucoma_does_not_become_a_marker():
     rng = np.random.default_rng(0)
     seen = [
-        observation(name, bool(ill), risk_features=rng.normal((0.5 + 0.15 * ill, 0.5, camera), 0.1))
+        observation(
+            name, bool(ill), risk_features=rng.normal((0.5 + 0.15 * ill, 0.5, camera, 0), 0.1)
+        )
         for name, share, camera in (("clinic", 0.6, 0.0), ("village", 0.05, 0.4))
         for ill in rng.random(800) < share
     ]
@@ -134,7 +136,7 @@ def test_a_risk_carried_over_scores_the_same_eyes_alike():
 
     def seen(ratio, reading):
         return observation(
-            str(ratio), risk_features=np.array([reading, reading, (1 - reading) / 2])
+            str(ratio), risk_features=np.array([reading, reading, (1 - reading) / 2, 0])
         )
 
     before, after = [seen(r, r) for r in ratios], [seen(r, 0.9 * r + 0.15) for r in ratios]

@@ -19,7 +19,7 @@ from cupdisc.backends.interface import (
     Survey,
     locator_circle,
 )
-from cupdisc.bundle import DESCRIPTION, MEASURING, NETWORKS, Bundle, Form, Network, NetworkName
+from cupdisc.bundle import DESCRIPTION, MEASURING, OPTIONAL, Bundle, Form, Network, NetworkName
 from cupdisc.errors import BundleError
 from cupdisc.geometry.sampling import DiscViews, Frame, View, as_input, sample
 from cupdisc.geometry.shapes import Circle, Floats
@@ -44,17 +44,18 @@ class CpuBackend:
         self, views: Mapping[NetworkName, View], networks: Mapping[NetworkName, Infer]
     ) -> None:
         self.views, self.networks = views, networks
+        self._analysing = [name for name in (*MEASURING, *OPTIONAL) if name in views]
         self._reach = max(
-            CLOSE_UP.reach, *(views.get(n, CLOSE_UP).reach for n in (*MEASURING, "gate"))
+            CLOSE_UP.reach, *(views.get(n, CLOSE_UP).reach for n in ("gate", *self._analysing))
         )
 
     @classmethod
     def load(cls, bundle: Bundle, form: Form, threads: int = 1) -> "CpuBackend":
         networks = {
             name: open_graph(bundle.graph(name, form), threads, bundle.description.networks[name])
-            for name in NETWORKS
+            for name in bundle.networks
         }
-        return cls({name: bundle.view(name) for name in NETWORKS}, networks)
+        return cls({name: bundle.view(name) for name in bundle.networks}, networks)
 
     def survey(self, frame: Frame) -> Survey:
         view = as_input(sample(frame, self.views["survey"], frame.surround.placement))
@@ -75,8 +76,8 @@ class CpuBackend:
 
     def analyse(self, frame: Frame, detection: Detection) -> NetworkOutputs:
         assert isinstance(detection, _Sampled)
-        san, csar = (self.run(name, detection.views[self.views[name]]) for name in MEASURING)
-        return NetworkOutputs(detection.disc, san["radii"], csar["ratios"])
+        found = {n: self.run(n, detection.views[self.views[n]]) for n in self._analysing}
+        return NetworkOutputs.of(detection.disc, found)
 
     def run(self, name: NetworkName, view: Floats) -> Outputs:
         """One network on one view. Neither the view nor the outputs have a batch axis."""

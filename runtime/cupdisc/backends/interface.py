@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 from cupdisc.geometry.sampling import Frame, View
 from cupdisc.geometry.shapes import Circle, Floats
@@ -49,11 +49,19 @@ class NetworkOutputs:
     """`radii` is SAN's (gradings, 2, rays) and `ratios` is CSAR's (gradings,).
 
     The radii are the disc's, then the cup's, along `directions(rays)`, in radii of `around`.
+    `appearance` is the glaucoma network's log-odds, and 0 in a bundle without one.
     """
 
     around: Circle
     radii: Floats
     ratios: Floats
+    appearance: float = 0.0
+
+    @classmethod
+    def of(cls, around: Circle, found: Mapping[Any, Outputs]) -> "NetworkOutputs":
+        """From each network's outputs, by its name."""
+        appearance = float(found["glaucoma"]["odds"][0]) if "glaucoma" in found else 0.0
+        return cls(around, found["san"]["radii"], found["csar"]["ratios"], appearance)
 
 
 class Backend(Protocol):
@@ -73,7 +81,7 @@ class Backend(Protocol):
         """
 
     def analyse(self, frame: Frame, detection: Detection) -> NetworkOutputs:
-        """Run SAN and CSAR on what this back end's `locate` found in this frame."""
+        """Run SAN, CSAR and any glaucoma network on what this back end's `locate` found."""
 
 
 def locator_circle(around: Circle, outputs: Outputs) -> tuple[float, Circle]:

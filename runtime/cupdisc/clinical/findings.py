@@ -30,7 +30,7 @@ def findings(
     interval = models.interval and models.interval.around(found.vcdr, grading, features)
     risk, refer = None, consensus.vcdr >= fitted.REFER_FROM_RATIO
     if models.risk:
-        risk = models.risk.score(fitted.risk_features(consensus))
+        risk = models.risk.score(fitted.risk_features(consensus, outputs.appearance))
         refer = risk >= models.risk.refer_from
     same = ("disc", "cup", "vcdr", "hcdr", "area_ratio", "vcdr_direct")
     return {

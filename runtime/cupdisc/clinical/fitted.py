@@ -13,7 +13,7 @@ from msgspec import Meta
 from cupdisc.clinical.measurement import Measurement
 from cupdisc.geometry.shapes import Floats
 
-UNCERTAINTY_FEATURES, RISK_FEATURES = 4, 3
+UNCERTAINTY_FEATURES, MEASUREMENTS = 4, 3
 
 REFER_FROM_RATIO = 0.6
 """The operating point of a bundle with no risk score: the usual one for a glaucoma suspect."""
@@ -25,10 +25,10 @@ def uncertainty_features(consensus: Measurement, quality: float) -> Floats:
     return np.array([1, consensus.disagreement, small_cup, 1 - quality])
 
 
-def risk_features(consensus: Measurement) -> Floats:
-    """SAN's and CSAR's ratio, and the thinner of the upper and the lower rim."""
+def risk_features(consensus: Measurement, appearance: float) -> Floats:
+    """SAN's and CSAR's ratio, the thinner of the upper and the lower rim, and `appearance`."""
     _, down, _, up = consensus.rim_widths.tolist()
-    return np.array([consensus.vcdr, consensus.vcdr_direct, min(down, up)])
+    return np.array([consensus.vcdr, consensus.vcdr_direct, min(down, up), appearance])
 
 
 @dataclass(frozen=True)
@@ -49,12 +49,20 @@ class Interval:
 
 @dataclass(frozen=True)
 class Risk:
-    weights: Annotated[tuple[float, ...], Meta(min_length=RISK_FEATURES, max_length=RISK_FEATURES)]
+    """`weights` are those of the measurements, and `appearance` that of the glaucoma network."""
+
+    weights: Annotated[tuple[float, ...], Meta(min_length=MEASUREMENTS, max_length=MEASUREMENTS)]
     bias: float
     refer_from: float
+    appearance: float = 0.0
+
+    def log_odds(self, found: Floats) -> Floats:
+        """Of (..., 4) `risk_features`."""
+        odds: Floats = found @ (*self.weights, self.appearance) + self.bias
+        return odds
 
     def score(self, found: Floats) -> float:
-        return 0.5 + 0.5 * math.tanh((float(found @ self.weights) + self.bias) / 2)
+        return 0.5 + 0.5 * math.tanh(float(self.log_odds(found)) / 2)
 
 
 @dataclass(frozen=True)

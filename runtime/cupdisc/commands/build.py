@@ -6,7 +6,7 @@ from contextlib import nullcontext
 from pathlib import Path
 
 from cupdisc.backends.selection import needing_cuda
-from cupdisc.bundle import NETWORKS, PRECISIONS, Bundle, Precision, open_bundle
+from cupdisc.bundle import PRECISIONS, Bundle, Precision, open_bundle
 from cupdisc.commands import options
 from cupdisc.errors import NoDeviceError
 
@@ -60,7 +60,7 @@ def _build(
         for precision in precisions:
             if gpu:
                 open_cuda(bundle, precision)
-            for network in NETWORKS:
+            for network in bundle.networks:
                 file = f"{bundle.identity}.{network}.{precision}.engine"
                 engines[file] = tensorrt.plan(bundle, network, precision)
             log.info("%s built the %s engines; %s", tensorrt.name, precision, checked)

@@ -13,7 +13,7 @@ import numpy as np
 from cuda.bindings import driver as cu
 
 from cupdisc.backends.interface import CLOSE_UP, Detection, NetworkOutputs, Survey, locator_circle
-from cupdisc.bundle import NETWORKS, Bundle, NetworkName
+from cupdisc.bundle import Bundle, NetworkName
 from cupdisc.cuda.driver import Gpu, call
 from cupdisc.cuda.frames import FrameFeed
 from cupdisc.cuda.kernel import FrameStruct, SampleKernel, describe_view
@@ -108,7 +108,7 @@ class CudaBackend:
             }
         guess = guess or locator_circle(frame.surround, results["locator-wide"])[1]
         presence, disc = locator_circle(guess, results["locator-near"])
-        analysis = NetworkOutputs(disc, results["san"]["radii"], results["csar"]["ratios"])
+        analysis = NetworkOutputs.of(disc, results)
         views = results["views"]
         detection = _Analysed(presence, disc, guess, views["close-up"], results["gate"], analysis)
         return _Surveyed(views["survey"], results["survey"], frame, detection)
@@ -124,7 +124,7 @@ class CudaBackend:
         kept = {"close-up": CLOSE_UP, "survey": networks["survey"].view}
         shapes: dict[tuple[str, str], tuple[int, ...]] = {
             (name, output): shape[1:]
-            for name in NETWORKS
+            for name in bundle.networks
             for output, shape in networks[name].outputs.items()
         }
         shapes |= {("views", name): (3, view.rows, view.columns) for name, view in kept.items()}
@@ -163,7 +163,7 @@ class CudaBackend:
                 steps[f"sample for {name}"] = partial(kernel.launch, parameters, stream)
             return homes[key]
 
-        for name in NETWORKS:  # the locator's two passes come first
+        for name in bundle.networks:  # the locator's two passes come first
             view = sample(name, networks[name].view, _PASSES.get(name, 2))
             outputs = {
                 tensor: addresses[name, output] for output, tensor in networks[name].tensors.items()

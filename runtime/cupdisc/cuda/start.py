@@ -9,7 +9,7 @@ from functools import cache
 from cuda.bindings import driver as cu
 
 from cupdisc.backends.parity import require_parity
-from cupdisc.bundle import NETWORKS, PRECISIONS, Bundle, Precision
+from cupdisc.bundle import PRECISIONS, Bundle, Precision
 from cupdisc.cuda.backend import CudaBackend
 from cupdisc.cuda.cache import cached
 from cupdisc.cuda.driver import call, find_gpu
@@ -34,7 +34,7 @@ def open_cuda(bundle: Bundle, precision: Precision | None) -> tuple[CudaBackend,
     @cache
     def start(precision: Precision) -> CudaBackend:
         with gpu.current():
-            engines = {name: tensorrt.engine(bundle, name, precision) for name in NETWORKS}
+            engines = {name: tensorrt.engine(bundle, name, precision) for name in bundle.networks}
         backend = CudaBackend(gpu, bundle, engines, tensorrt.name)
         require_parity(backend, bundle)
         return backend

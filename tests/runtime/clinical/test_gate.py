@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from cupdisc import Reason
-from cupdisc.bundle import MEASURING, NETWORKS
+from cupdisc.bundle import MEASURING, OPTIONAL, open_bundle
 from cupdisc.clinical.gate import check_picture
 from cupdisc.geometry.shapes import directions
 from cupdisc.inputs.photo import read_photo
@@ -171,7 +171,10 @@ def test_quality_falls_with_blur(screener, retina):
 
 @pytest.mark.parametrize(
     ("picture", "unused"),
-    [(lambda pixels: pixels[..., ::-1].copy(), ()), (lambda pixels: pixels[:, 500:], MEASURING)],
+    [
+        (lambda pixels: pixels[..., ::-1].copy(), ()),
+        (lambda pixels: pixels[:, 500:], MEASURING + OPTIONAL),
+    ],
 )
 def test_no_network_runs_twice_or_for_nothing(screener, retina, monkeypatch, picture, unused):
     runs, networks = [], screener.pipeline.backend.networks
@@ -181,4 +184,4 @@ def test_no_network_runs_twice_or_for_nothing(screener, retina, monkeypatch, pic
         )
         monkeypatch.setitem(networks, name, counted)
     screener.screen(picture(retina))
-    assert sorted(runs) == sorted(set(NETWORKS) - set(unused))
+    assert sorted(runs) == sorted(set(open_bundle().networks) - set(unused))

@@ -3,13 +3,13 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cupdisc.bundle import NETWORKS, open_bundle
+from cupdisc.bundle import open_bundle
 from cupdisc.geometry.sampling import Frame, View, sample, shrink
 from cupdisc.geometry.shapes import Circle
 from cupdisc.inputs.photo import read_photo
 from support.reference import reference_view
 
-VIEWS = [*map(open_bundle().view, NETWORKS), View(7, 1.2, angles=13, wrap=2)]
+VIEWS = [*map(open_bundle().view, open_bundle().networks), View(7, 1.2, angles=13, wrap=2)]
 POLAR = VIEWS[2]
 
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from cupdisc.backends.cpu import CpuBackend
 from cupdisc.backends.interface import NetworkOutputs, Outputs
-from cupdisc.bundle import NetworkName
+from cupdisc.bundle import OPTIONAL, NetworkName
 from cupdisc.geometry.sampling import View, view_of
 from cupdisc.geometry.shapes import Circle
 from cupdisc.pipeline import Analysis, Inspection, Pipeline
@@ -32,4 +32,6 @@ def analyse_as_published(pipeline: Pipeline, inspection: Inspection, expert: Cir
         return around, backend.run(name, view_of(inspection.frame, around, network.view))
 
     (around, san), (_, csar) = run("san"), run("csar")
-    return pipeline.measure(inspection, NetworkOutputs(around, san["radii"], csar["ratios"]))
+    others = {name: run(name)[1] for name in OPTIONAL if name in pipeline.bundle.networks}
+    outputs = NetworkOutputs.of(around, {"san": san, "csar": csar, **others})
+    return pipeline.measure(inspection, outputs)

@@ -81,7 +81,7 @@ def fit_risk(seen: Sequence[Observation]) -> Risk | None:
     scores, shares = expit(risk_features[ill] @ weights + bias), sets[ill] @ (1 / sets[ill].sum(0))
     order = np.argsort(-scores)
     reached = np.searchsorted(np.cumsum(shares[order]), SENSITIVITY * sets.shape[1])
-    return Risk(_short(weights), *_short(np.array([bias, scores[order][reached]])))
+    return _risk(weights, bias, scores[order][reached])
 
 
 def carry_over(
@@ -96,10 +96,15 @@ def carry_over(
     ]
     if len(pairs) < FEWEST:
         return None
-    old, new = (np.array(pairs) @ risk.weights).T
+    old, new = risk.log_odds(np.array(pairs)).T - risk.bias
     scale = np.clip(old.std() / (new.std() + 1e-9), 0.5, 2)
     bias = risk.bias + old.mean() - scale * new.mean()
-    return Risk(_short(scale * np.array(risk.weights)), round(float(bias), 3), risk.refer_from)
+    return _risk(scale * np.array([*risk.weights, risk.appearance]), bias, risk.refer_from)
+
+
+def _risk(weights: Floats, bias: float, refer_from: float) -> Risk:
+    *measured, appearance, bias, refer_from = _short(np.array([*weights, bias, refer_from]))
+    return Risk(tuple(measured), bias, refer_from, appearance)
 
 
 def tells_the_eye(seen: Sequence[Observation]) -> bool:

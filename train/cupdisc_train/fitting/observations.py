@@ -64,7 +64,7 @@ def observe(entry: Entry, backend: Backend, bundle: Bundle, unseen: bool) -> lis
             else abs(in_grading(analysis.outputs, bundle, grading).vcdr - expert),
             which_eye(seen.survey, seen.detection, bundle.description.thresholds.min_eye),
             fitted.uncertainty_features(analysis.consensus, seen.quality),
-            fitted.risk_features(analysis.consensus),
+            fitted.risk_features(analysis.consensus, analysis.outputs.appearance),
         )
         for seen, analysis in zip(passes, map(pipeline.analyse, passes), strict=True)
         if not (seen.reason or analysis.reason)
