@@ -6,7 +6,6 @@ from functools import partial
 
 import numpy as np
 import onnx
-import onnxruntime
 
 from cupdisc.backends.cpu import CpuBackend
 from cupdisc.backends.interface import Outputs
@@ -14,10 +13,10 @@ from cupdisc.bundle import Bundle, NetworkName, Thresholds
 from cupdisc.geometry.shapes import Floats
 from cupdisc.parallel import map_in_order
 from cupdisc.pipeline import Pipeline, locate
-from cupdisc_export.graphs import trunk_nodes
+from cupdisc_export.graphs import open_model, trunk_nodes
 from cupdisc_train.data.examples import circle_example
 from cupdisc_train.data.manifest import Entry, read_entry_photo
-from cupdisc_train.tasks import GateTask, SurveyTask
+from cupdisc_train.tasks import BuiltInTask, GateTask, SurveyTask
 
 Ranges = dict[str, tuple[float, float]]
 
@@ -26,7 +25,11 @@ LEVELS = 255
 
 
 def views_seen(
-    entries: Sequence[Entry], reference: CpuBackend, bundle: Bundle, threads: int
+    entries: Sequence[Entry],
+    reference: CpuBackend,
+    bundle: Bundle,
+    threads: int,
+    only_measured: bool = False,
 ) -> dict[NetworkName, list[Floats]]:
     """What each network is shown when these photos go through the runtime."""
 
@@ -41,17 +44,23 @@ def views_seen(
             reference.views, {name: partial(infer, name) for name in bundle.networks}
         )
         pipeline = Pipeline(watcher, bundle, bundle.choose_grading(None))
-        pipeline.analyse(pipeline.inspect(read_entry_photo(entry)))
-        return seen
+        inspection = pipeline.inspect(read_entry_photo(entry))
+        reason = pipeline.analyse(inspection).reason or inspection.reason
+        return {} if reason and only_measured else seen
 
     photos = list(map_in_order(watch, entries, threads))
-    return {name: [seen[name] for seen in photos] for name in bundle.networks}
+    return {name: [seen[name] for seen in photos if seen] for name in bundle.networks}
 
 
-def views_with_faults(
-    entries: Sequence[Entry], task: GateTask | SurveyTask, reference: CpuBackend
+def calibration_views(
+    task: BuiltInTask, seen: list[Floats], entries: Sequence[Entry], reference: CpuBackend
 ) -> list[Floats]:
-    """Training's views of these photos. Clean ones alone would leave a fault's range clipped."""
+    """What the runtime showed the network, or for one that judges pictures, training's views.
+
+    Clean views alone would leave a fault's range clipped.
+    """
+    if not isinstance(task, GateTask | SurveyTask):
+        return seen
     views: list[Floats] = []
     for number, entry in enumerate(entries):
         photo, rng = read_entry_photo(entry), np.random.default_rng(number)
@@ -74,18 +83,17 @@ def find_ranges(model: onnx.ModelProto, trunk: str, views: Sequence[Floats]) -> 
     )
     probe = copy.deepcopy(model)
     probe.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names)
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    session = onnxruntime.InferenceSession(
-        probe.SerializeToString(), options, providers=["CPUExecutionProvider"]
-    )
-    extremes = np.array(
-        [[(t.min(), t.max()) for t in session.run(names, {"view": view})] for view in views]
-    )
+    infer = open_model(probe)
+
+    def tensors(view: Floats) -> list[Floats]:
+        found = infer(view)
+        return [found[name] for name in names]
+
+    extremes = np.array([[(t.min(), t.max()) for t in tensors(view)] for view in views])
     lows, highs = extremes[..., 0].min(0).clip(max=0), extremes[..., 1].max(0).clip(min=1e-6)
     counts = np.zeros((len(names), BINS))
     for view in views:
-        for index, tensor in enumerate(session.run(names, {"view": view})):
+        for index, tensor in enumerate(tensors(view)):
             counts[index] += np.histogram(tensor[tensor != 0], BINS, (lows[index], highs[index]))[0]
     ranges = {
         name: _best_range(counts[i], float(lows[i]), float(highs[i]))

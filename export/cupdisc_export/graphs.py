@@ -6,10 +6,12 @@ import warnings
 from pathlib import Path
 
 import onnx
+import onnxruntime
 import torch
 from polygraphy.backend.onnx import fold_constants
 from polygraphy.logger import G_LOGGER
 
+from cupdisc.backends.cpu import Infer, session_options
 from cupdisc_train.tasks import Graph
 
 OPSET = 17
@@ -40,3 +42,12 @@ def to_onnx(graph: Graph) -> onnx.ModelProto:
 
 def trunk_nodes(model: onnx.ModelProto, trunk: str) -> list[onnx.NodeProto]:
     return [node for node in model.graph.node if re.match(trunk, node.name)]
+
+
+def open_model(model: onnx.ModelProto) -> Infer:
+    """A graph in memory, run on one thread as the runtime runs its file."""
+    session = onnxruntime.InferenceSession(
+        model.SerializeToString(), session_options(), providers=["CPUExecutionProvider"]
+    )
+    names = [output.name for output in model.graph.output]
+    return lambda view: dict(zip(names, session.run(names, {"view": view}), strict=True))

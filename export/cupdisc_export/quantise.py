@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from onnx import helper, numpy_helper
 from onnxruntime.quantization import QuantFormat, QuantType, quantize_static
 
+from cupdisc.bundle import Form
 from cupdisc.geometry.shapes import Floats
 from cupdisc_export.calibration import Ranges
 from cupdisc_export.graphs import trunk_nodes
@@ -21,7 +22,19 @@ _SAME_RANGE = ("Resize", "MaxPool")
 """These keep their input's scale, so that TensorRT can run them on int8 values as they are."""
 
 
-def for_cpu(model: onnx.ModelProto, trunk: str, ranges: Ranges) -> onnx.ModelProto:
+def int8_forms(
+    model: onnx.ModelProto, trunk: str, ranges: Ranges, in_float: Collection[str] = ()
+) -> dict[Form, onnx.ModelProto]:
+    """The trunk in INT8, but for the nodes that `in_float` names."""
+    return {
+        "int8-qdq": for_tensorrt(model, trunk, ranges, in_float),
+        "int8": for_cpu(model, trunk, ranges, in_float),
+    }
+
+
+def for_cpu(
+    model: onnx.ModelProto, trunk: str, ranges: Ranges, in_float: Collection[str] = ()
+) -> onnx.ModelProto:
     """uint8 activations and 7-bit weights.
 
     Without VNNI, x86 adds pairs of products in 16 bits, which 8-bit weights would overflow.
@@ -42,6 +55,7 @@ def for_cpu(model: onnx.ModelProto, trunk: str, ranges: Ranges) -> onnx.ModelPro
             activation_type=QuantType.QUInt8,
             weight_type=QuantType.QInt8,
             nodes_to_quantize=[node.name for node in trunk_nodes(model, trunk)],
+            nodes_to_exclude=list(in_float),
             extra_options={"WeightSymmetric": True, "TensorQuantOverrides": overrides},
         )
         quantised = onnx.load(path)
@@ -69,14 +83,21 @@ def round_kernels(steps: Floats) -> NDArray[np.int8]:
     return rounded.clip(-64, 64).astype(np.int8).reshape(steps.shape)
 
 
-def for_tensorrt(model: onnx.ModelProto, trunk: str, ranges: Ranges) -> onnx.ModelProto:
-    """The trunk with symmetric int8 Q/DQ pairs, and the rest of the FP16 form's nodes in float16.
+def for_tensorrt(
+    model: onnx.ModelProto, trunk: str, ranges: Ranges, in_float: Collection[str] = ()
+) -> onnx.ModelProto:
+    """The trunk with Q/DQ pairs, and the rest of the FP16 form's nodes in float16."""
+    names = {node.name for node in trunk_nodes(model, trunk)}.difference(in_float)
+    return with_pairs(in_half(model, half_nodes(model, trunk) - names), names, ranges)
+
+
+def with_pairs(model: onnx.ModelProto, names: Collection[str], ranges: Ranges) -> onnx.ModelProto:
+    """Symmetric int8 Q/DQ pairs before these nodes.
 
     The pairs are placed here, since ONNX Runtime's quantiser takes both of a sum's inputs or none.
     The weights stay in float, and so shared with the other forms.
     """
-    names = {node.name for node in trunk_nodes(model, trunk)}
-    quantised = in_half(model, half_nodes(model, trunk) - names)
+    quantised = copy.deepcopy(model)
     graph = quantised.graph
     constants = {tensor.name: numpy_helper.to_array(tensor) for tensor in graph.initializer}
     makers = {name: node for node in graph.node for name in node.output}

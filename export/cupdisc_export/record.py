@@ -8,18 +8,22 @@ from typing import TypeVar
 
 import msgspec
 
+from cupdisc.bundle import NetworkName
 from cupdisc.clinical.fitted import Fitted
 from cupdisc.errors import CupdiscError
 from cupdisc.outputs.files import write_atomically
 from cupdisc_export.calibration import Ranges
 
 
-@dataclass(frozen=True)
-class Calibration:
-    """`key` hashes the weights and the photos' names: other ones need new ranges."""
+class Calibration(msgspec.Struct, frozen=True, omit_defaults=True):
+    """`key` hashes the weights and the photos' names: other ones need new ranges.
+
+    `in_float` names the layers of the trunk that INT8 leaves out.
+    """
 
     key: str
     ranges: Ranges
+    in_float: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -51,10 +55,14 @@ def write_calibrations(
     folder: Path,
     sets: Iterable[str],
     photos: list[str],
-    calibrations: dict[str, Calibration | Fitting],
+    calibrations: dict[NetworkName, Calibration],
 ) -> None:
     for file, names in (("sets.txt", sets), ("photos.txt", photos)):
         write_atomically(folder / file, "".join(f"{name}\n" for name in sorted(names)).encode())
     for network, calibration in calibrations.items():
-        text = msgspec.json.encode(calibration).replace(b"],", b"],\n")  # a tensor a line
-        write_atomically(folder / f"{network}.json", text + b"\n")
+        write(folder, network, calibration)
+
+
+def write(folder: Path, name: str, recorded: Calibration | Fitting) -> None:
+    text = msgspec.json.encode(recorded).replace(b"],", b"],\n")  # a tensor a line
+    write_atomically(folder / f"{name}.json", text + b"\n")

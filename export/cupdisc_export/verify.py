@@ -21,6 +21,8 @@ from cupdisc_train.evaluation.scoring import evaluate
 TOLERANCES: dict[Form, float] = {"fp32": 1e-4, "fp16": 0.002, "int8": 0.01, "int8-qdq": 0.01}
 """How far a file's outputs may lie from PyTorch's, on average."""
 
+PARITY_VIEWS = 32
+
 DRIFT_LIMITS = {"mean": 0.003, "worst": 0.02}
 """How far a form may move a ratio, from the photo onwards."""
 

@@ -10,11 +10,12 @@ from cupdisc import Screener
 from cupdisc.bundle import DEFAULT, MEASURING, open_bundle
 from cupdisc.cli import main
 from cupdisc.inputs.photo import SAMPLE
-from cupdisc_export import assemble, verify
+from cupdisc_export import conversion, verify
 from cupdisc_export.photos import choose_photos
 from cupdisc_train import run
 from cupdisc_train.data.manifest import read_manifest
 from cupdisc_train.recipe import read_recipe
+from cupdisc_train.tensors import read_tensors, write_tensors
 from support.released import RELEASED
 
 ROOT = Path(__file__).parents[2]
@@ -87,24 +88,43 @@ def test_always_answering_about_the_mean_is_no_trained_network():
 
 
 @pytest.mark.slow
-def test_a_bundle_whose_ratio_drifts_is_refused(manifest, tmp_path, capsys, monkeypatch):
-    find_ranges = assemble.find_ranges
-    monkeypatch.setattr(
-        assemble,
-        "find_ranges",
-        lambda *arguments: {
-            name: (low / 4, high / 4) for name, (low, high) in find_ranges(*arguments).items()
-        },
-    )
-    assert (
-        cli("export", CHECKPOINTS / "san-edge", "--data", manifest, "--out", tmp_path / "bundle")
-        == 2
-    )
+def test_a_drift_that_mending_leaves_is_refused(manifest, tmp_path, capsys, monkeypatch):
+    run_folder = ill_conditioned(tmp_path / "run")
+    monkeypatch.setattr(conversion, "layers_to_leave", lambda *arguments: ())
+    assert cli("export", run_folder, "--data", manifest, "--out", tmp_path / "bundle") == 2
     message = capsys.readouterr().err
     assert "san.int8.onnx differs from PyTorch" in message
     assert "int8_drift_mean is" in message
     assert "fp32" not in message
-    assert not list(tmp_path.iterdir())
+    assert list(tmp_path.iterdir()) == [run_folder]
+
+
+@pytest.mark.slow
+def test_export_leaves_the_layers_that_drift_in_float(manifest, tmp_path, monkeypatch):
+    words = [ill_conditioned(tmp_path / "run"), "--data", manifest, "--unverified"]
+    words += ["--calibration", tmp_path / "record"]
+    assert cli("export", *words, "--out", tmp_path / "bundle") == 0
+    figures = open_bundle(tmp_path / "bundle").description.validation
+    drifts = {name: value for name, value in figures.items() if "drift" in name}
+    assert len(drifts) == 8
+    assert verify.shortcomings(drifts) == []
+    in_float = json.loads((tmp_path / "record/san.json").read_text())["in_float"]
+    assert sorted(in_float) == [f"/backbone/stages.1/stages.1.1/conv{n}/Conv" for n in (1, 2)]
+    monkeypatch.delattr(conversion, "layers_to_leave")  # the record is enough
+    assert cli("export", *words, "--out", tmp_path / "again") == 0
+    assert open_bundle(tmp_path / "again").identity == open_bundle(tmp_path / "bundle").identity
+
+
+def ill_conditioned(folder):
+    """The shipped SAN, with the same answers, but one inner channel 300 times too large."""
+    shutil.copytree(CHECKPOINTS / "san-edge", folder)
+    weights = {key: value.clone() for key, value in read_tensors(folder / run.WEIGHTS).items()}
+    block = "backbone.stages.1.1"
+    weights[f"{block}.bn1.weight"][0] *= 300
+    weights[f"{block}.bn1.bias"][0] *= 300
+    weights[f"{block}.conv2.weight"][:, 0] /= 300
+    write_tensors(folder / run.WEIGHTS, weights)
+    return folder
 
 
 def test_an_existing_bundle_is_not_replaced(runs, capsys):
