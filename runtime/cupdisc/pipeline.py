@@ -21,6 +21,7 @@ from cupdisc.geometry.shapes import Circle
 from cupdisc.inputs.arrays import looks_swapped
 from cupdisc.inputs.photo import Photo
 from cupdisc.result import Result
+from cupdisc.tracing import dist, exp, traceable
 
 NEAR_EDGE = 1.4
 """No outline reaches this many of the locator's radii from its centre."""
@@ -101,7 +102,7 @@ class Pipeline:
         detail = min(self.bundle.view(name).detail for name in MEASURING)
         frame, detection = locate(photo, self.backend, limits, frame, survey, guess, detail)
         reason = gate.check_picture(survey, detection, limits)
-        has_disc = detection.presence >= limits.min_presence and reason not in gate.NOTHING_TO_SEE
+        has_disc = reason not in gate.NOTHING_TO_SEE and detection.presence >= limits.min_presence
         return Inspection(photo, frame, survey, detection, has_disc, reason)
 
     def analyse(self, inspection: Inspection) -> Analysis:
@@ -140,6 +141,7 @@ class Pipeline:
             grading=self.grading,
         )
 
+    @traceable
     def _straighten(self, photo: Photo) -> tuple[Frame, Survey]:
         """The frame as the other networks need it: with no wide border, upright, round and RGB."""
         axes = for_pixels(AXES[self.orientation], photo.pixel_aspect or 1)
@@ -150,12 +152,13 @@ class Pipeline:
             survey = self.backend.survey(frame)
         if photo.maybe_bgr and looks_swapped(survey.view):
             frame = replace(frame, bgr=not frame.bgr)
-        stretch = float(survey.outputs["stretch"][0])
+        stretch = survey.outputs["stretch"].item()
         if math.log(self.bundle.description.thresholds.min_stretch) < abs(stretch) < 1:
-            frame = replace(frame, axes=unstretched(frame.axes, math.exp(stretch)))
+            frame = replace(frame, axes=unstretched(frame.axes, exp(stretch)))
         return frame, survey
 
 
+@traceable
 def locate(
     photo: Photo,
     backend: Backend,
@@ -176,7 +179,7 @@ def locate(
     if not detection.presence >= POSSIBLE:
         return frame, detection
     disc, searched = detection.disc, detection.searched
-    moved = math.dist((disc.x, disc.y, disc.radius), (searched.x, searched.y, searched.radius))
+    moved = dist((disc.x, disc.y, disc.radius), (searched.x, searched.y, searched.radius))
     finer = photo.at_scale(block_size(disc.radius * detail))
     if finer.scale < frame.scale:
         frame = replace(finer, axes=frame.axes).within(frame.box)

@@ -6,6 +6,7 @@ from typing import Any, Protocol
 
 from cupdisc.geometry.sampling import Frame, View
 from cupdisc.geometry.shapes import Circle, Floats
+from cupdisc.tracing import traceable
 
 Outputs = Mapping[str, Floats]
 """A network's outputs, by their names in the bundle."""
@@ -60,7 +61,7 @@ class NetworkOutputs:
     @classmethod
     def of(cls, around: Circle, found: Mapping[Any, Outputs]) -> "NetworkOutputs":
         """From each network's outputs, by its name."""
-        appearance = float(found["glaucoma"]["odds"][0]) if "glaucoma" in found else 0.0
+        appearance = found["glaucoma"]["odds"].item() if "glaucoma" in found else 0.0
         return cls(around, found["san"]["radii"], found["csar"]["ratios"], appearance)
 
 
@@ -84,6 +85,7 @@ class Backend(Protocol):
         """Run SAN, CSAR and any glaucoma network on what this back end's `locate` found."""
 
 
+@traceable
 def locator_circle(around: Circle, outputs: Outputs) -> tuple[float, Circle]:
     """From a locator's outputs for a view of `around`: the chance of a disc, and its circle."""
     presence, x, y, radius = outputs["circle"].tolist()

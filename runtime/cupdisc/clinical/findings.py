@@ -11,7 +11,7 @@ from cupdisc.clinical.rim import Eye, name_sides
 
 def in_grading(outputs: NetworkOutputs, bundle: Bundle, grading: str) -> Measurement:
     known = bundle.description.networks["csar"].gradings
-    direct = float(outputs.ratios[known.index(grading)]) if grading in known else None
+    direct = outputs.ratios.item(known.index(grading)) if grading in known else None
     return measure(outputs.around, outputs.radii[bundle.gradings.index(grading)], direct)
 
 

@@ -3,7 +3,6 @@
 Export fits them on training photos. A bundle lacks any that its photos' labels did not allow.
 """
 
-import math
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -12,6 +11,7 @@ from msgspec import Meta
 
 from cupdisc.clinical.measurement import Measurement
 from cupdisc.geometry.shapes import Floats
+from cupdisc.tracing import tanh, traceable
 
 UNCERTAINTY_FEATURES, MEASUREMENTS = 4, 3
 
@@ -19,12 +19,14 @@ REFER_FROM_RATIO = 0.6
 """The operating point of a bundle with no risk score: the usual one for a glaucoma suspect."""
 
 
+@traceable
 def uncertainty_features(consensus: Measurement, quality: float) -> Floats:
     """What makes a ratio less sure. None is ever negative, and the first is always 1."""
     small_cup = max(0, 0.6 - consensus.vcdr)
     return np.array([1, consensus.disagreement, small_cup, 1 - quality])
 
 
+@traceable
 def risk_features(consensus: Measurement, appearance: float) -> Floats:
     """SAN's and CSAR's ratio, the thinner of the upper and the lower rim, and `appearance`."""
     _, down, _, up = consensus.rim_widths.tolist()
@@ -40,10 +42,11 @@ class Interval:
     ]
     factors: dict[str, float]
 
+    @traceable
     def around(self, ratio: float, grading: str, found: Floats) -> tuple[float, float] | None:
         if grading not in self.factors:
             return None
-        half = self.factors[grading] * float(found @ self.weights)
+        half = self.factors[grading] * (found @ self.weights).item()
         return max(ratio - half, 0.0), min(ratio + half, 1.0)
 
 
@@ -62,7 +65,7 @@ class Risk:
         return odds
 
     def score(self, found: Floats) -> float:
-        return 0.5 + 0.5 * math.tanh(float(self.log_odds(found)) / 2)
+        return 0.5 + 0.5 * tanh(self.log_odds(found).item() / 2)
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,6 @@ The networks judge the picture. What is geometry or plain arithmetic is tested h
 no test.
 """
 
-import math
-
 import numpy as np
 
 from cupdisc.backends.interface import Detection, Survey
@@ -14,6 +12,7 @@ from cupdisc.clinical.laterality import nasal_chances
 from cupdisc.clinical.measurement import Measurement
 from cupdisc.clinical.reasons import GATE_FAULTS, Reason
 from cupdisc.geometry.shapes import Box, Circle, Ellipse, Floats
+from cupdisc.tracing import dist, traceable
 
 NOTHING_TO_SEE = (Reason.NOT_FUNDUS, Reason.NO_DISC)
 
@@ -23,9 +22,11 @@ SURELY = 0.9
 
 def quality_of(detection: Detection) -> float:
     """The gate's chance that this is an optic disc whose ratio can be read."""
-    return float(detection.gate["quality"][0])
+    quality: float = detection.gate["quality"].item()
+    return quality
 
 
+@traceable
 def check_picture(survey: Survey, detection: Detection, limits: Thresholds) -> Reason | None:
     """The first reason for a retake that the picture gives, before it is measured."""
     found, fault = detection.presence >= limits.min_presence, _fault(detection, limits)
@@ -53,24 +54,28 @@ def _fault(detection: Detection, limits: Thresholds) -> Reason | None:
     return Reason.NO_DISC if fault is Reason.NOT_FUNDUS and chances.max() < SURELY else fault
 
 
+@traceable
 def check_measurement(
     found: Circle, measured: Measurement, edges: Box, limits: Thresholds
 ) -> Reason | None:
     """The outline must lie in the photo, and SAN agree with the locator and with CSAR."""
     if _overhang(measured.disc, edges) > limits.max_overhang:
         return Reason.DISC_CUT_OFF
-    gap = math.dist((found.x, found.y), (measured.disc.x, measured.disc.y)) / found.radius
+    gap = dist((found.x, found.y), (measured.disc.x, measured.disc.y)) / found.radius
     agreed = measured.disagreement <= limits.max_disagreement and gap <= limits.max_centre_gap
     return None if agreed else Reason.NETWORKS_DISAGREE
 
 
+@traceable
 def _colour(close_up: Floats) -> float:
     """Near 0 for a grey picture, and for one with no red."""
     red, green, blue = close_up.reshape(3, -1).sum(1).tolist()
     brightest = max(red, green, blue) + 1e-6
-    return float(min(brightest - min(red, green, blue), red) / brightest)
+    colour: float = min(brightest - min(red, green, blue), red) / brightest
+    return colour
 
 
+@traceable
 def _overhang(disc: Ellipse, edges: Box) -> float:
     """How much of the disc's width or height lies past the nearest edge."""
     room_across = min(disc.x - edges.left, edges.right - disc.x) / disc.width

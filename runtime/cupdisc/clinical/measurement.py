@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from cupdisc.backends.interface import NetworkOutputs
 from cupdisc.clinical.rim import side_widths
 from cupdisc.geometry.shapes import Circle, Ellipse, Floats, fit_ellipses, outline
+from cupdisc.tracing import traceable
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,7 @@ class Measurement:
         return 0.0 if self.vcdr_direct is None else abs(self.vcdr - self.vcdr_direct)
 
 
+@traceable
 def measure(around: Circle, radii: Floats, direct: float | None) -> Measurement:
     disc, cup = fit_ellipses(around, radii)
     down, across = _ratio(cup.height / disc.height), _ratio(cup.width / disc.width)
@@ -59,6 +61,7 @@ def measure_consensus(outputs: NetworkOutputs) -> Measurement:
     return measure(outputs.around, radii.sum(0) / len(radii), sum(ratios) / len(ratios))
 
 
+@traceable
 def _ratio(value: float) -> float:
     """A cup lies within its disc, though the ellipse fitted to it may not quite."""
     return min(max(value, 0.0), 1.0)

@@ -8,6 +8,7 @@ from typing import Literal, get_args
 import numpy as np
 
 from cupdisc.geometry.shapes import Floats, directions
+from cupdisc.tracing import sqrt
 
 Eye = Literal["right", "left"]
 EYES: tuple[Eye, ...] = get_args(Eye)
@@ -35,7 +36,7 @@ class Rim:
 def side_widths(radii: Floats) -> Floats:
     """(4,) widths to the right, down, left and up, from (2, rays) disc and cup radii."""
     disc, cup = radii.astype(np.float64)
-    diameter = 2 * math.sqrt(disc @ disc / len(disc)) + 1e-9
+    diameter = 2 * sqrt(disc @ disc / len(disc)) + 1e-9
     widths: Floats = (disc - cup) @ _sectors(len(disc)) / diameter
     return widths
 

@@ -48,7 +48,7 @@ def format_of(arguments: argparse.Namespace) -> str:
     return EXTENSIONS[suffix]
 
 
-def add_model(parser: argparse.ArgumentParser) -> None:
+def add_model(parser: argparse._ActionsContainer) -> None:
     parser.add_argument(
         "--model", type=Path, metavar="BUNDLE", help="a bundle's folder (default: the built-in one)"
     )
@@ -70,8 +70,7 @@ def add_threads(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def add_screener(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--grading", metavar="NAME", help="whose way of drawing the cup to follow")
+def add_orientation(parser: argparse._ActionsContainer) -> None:
     parser.add_argument(
         "--orientation",
         choices=ORIENTATIONS,
@@ -79,6 +78,11 @@ def add_screener(parser: argparse.ArgumentParser) -> None:
         help="how the camera shows the retina: mirrored left to right, flipped top to bottom, "
         "or turned by 180 degrees (default: upright)",
     )
+
+
+def add_screener(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--grading", metavar="NAME", help="whose way of drawing the cup to follow")
+    add_orientation(parser)
     add_model(parser)
     add_device(parser)
     parser.add_argument(

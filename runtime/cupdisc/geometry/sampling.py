@@ -1,7 +1,7 @@
 """What the networks see: square and polar views of a frame, at a scale set by the disc."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 
 import cv2
@@ -10,8 +10,11 @@ from numpy.typing import NDArray
 
 from cupdisc.geometry.orientation import UPRIGHT, Axes
 from cupdisc.geometry.shapes import Box, Circle, Floats, directions
+from cupdisc.tracing import hypot, log2, traceable
 
 Pixels = NDArray[np.uint8]
+Affine = tuple[tuple[float, float, float], tuple[float, float, float]]
+"""A 2x3 matrix, by rows."""
 
 TAPS = 2
 """Bilinear samples averaged into a pixel: along each axis of a square, or across a polar ray."""
@@ -54,6 +57,7 @@ class Frame:
     def within(self, box: Box) -> "Frame":
         """The part in a box of the photo, or the nearest pixel to it."""
 
+        @traceable
         def span(start: float, stop: float, length: int) -> slice:
             first = min(max(round(start / self.scale), 0), length - 1)
             return slice(first, max(round(stop / self.scale), first + 1))
@@ -70,13 +74,14 @@ class Frame:
         return Box(left, top, left + self.scale * columns, top + self.scale * rows)
 
     @property
+    @traceable
     def surround(self) -> Circle:
         """The circle whose bounding square just holds the frame."""
         (rows, columns), (across, down) = self.pixels.shape[:2], self.axes
         return Circle(
             self.left + self.scale * (columns - 1) / 2,
             self.top + self.scale * (rows - 1) / 2,
-            self.scale * max(columns / math.hypot(*across), rows / math.hypot(*down)) / 2,
+            self.scale * max(columns / hypot(*across), rows / hypot(*down)) / 2,
             self.axes,
         )
 
@@ -109,9 +114,18 @@ class View:
         return min(self.spacing, DETAIL)
 
 
+@traceable
 def block_size(pixels_per_sample: float) -> int:
     """The power of two, from 1 up, that is nearest to the number of pixels between two samples."""
-    return 1 << max(0, math.floor(math.log2(pixels_per_sample) + 0.5))
+    block: int = 2 ** max(0, math.floor(log2(pixels_per_sample) + 0.5))
+    return block
+
+
+@traceable
+def _within(block: int, rows: int, columns: int) -> int:
+    """No larger than the largest power of two that a frame of this size holds."""
+    largest: int = 2 ** math.floor(log2(min(rows, columns) + 0.5))
+    return min(block, largest)
 
 
 def shrink(frame: Frame, around: Circle, reach: float, spacing: float) -> Frame:
@@ -121,9 +135,9 @@ def shrink(frame: Frame, around: Circle, reach: float, spacing: float) -> Frame:
     file and the same photo in memory give the networks the same picture.
     """
     rows, columns = frame.pixels.shape[:2]
-    block = block_size(around.radius * spacing / frame.scale)
-    block = min(block, 1 << (min(rows, columns).bit_length() - 1))
+    block = _within(block_size(around.radius * spacing / frame.scale), rows, columns)
 
+    @traceable
     def span(offset: float, radius: float, length: int) -> slice:
         centre, half = offset / frame.scale / block, radius * reach / frame.scale / block + 2
         first = min(max(math.floor(centre - half), 0), length // block - 1)
@@ -134,15 +148,14 @@ def shrink(frame: Frame, around: Circle, reach: float, spacing: float) -> Frame:
     part = frame.cut(
         span(around.y - frame.top, down, rows), span(around.x - frame.left, across, columns)
     )
-    pixels, inset = part.pixels, frame.scale * (block - 1) / 2
-    for _ in range(block.bit_length() - 1):  # OpenCV halves three times as fast as it quarters
-        pixels = _average(pixels, pixels.shape[0] // 2, pixels.shape[1] // 2)
+    pixels, inset = block_means(part.pixels, block), frame.scale * (block - 1) / 2
     chroma = frame.chroma and shrink(frame.chroma, around, reach, spacing)
     return Frame(
         pixels, frame.scale * block, part.left + inset, part.top + inset, frame.bgr, chroma
     )
 
 
+@traceable
 def sample(frame: Frame, view: View, placement: Floats) -> Pixels:
     """A (view.rows, view.columns, channels) uint8 view, RGB. Past the frame, its edge is repeated.
 
@@ -150,27 +163,8 @@ def sample(frame: Frame, view: View, placement: Floats) -> Pixels:
     """
     (xx, xy, x), (yx, yy, y) = (placement / frame.scale).tolist()
     x, y = x - frame.left / frame.scale, y - frame.top / frame.scale
-    if view.angles:
-        points = cv2.transform(tap_points(view), np.array([[xx, xy, x], [yx, yy, y]]))
-        across, down = cv2.split(points)
-        taps = cv2.remap(frame.pixels, across, down, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
-    else:
-        step = view.spacing / TAPS
-        first = step / 2 - view.reach
-        to_pixels = [
-            [xx * step, xy * step, x + (xx + xy) * first],
-            [yx * step, yy * step, y + (yx + yy) * first],
-        ]
-        sparse = math.hypot(xx, xy) * step >= SPARSE
-        taps = cv2.warpAffine(
-            # OpenCV 4.5 refuses a single pixel.
-            frame.pixels if frame.pixels.size > 4 else frame.pixels.repeat(2, 0),
-            np.array(to_pixels),
-            (view.columns * TAPS, view.rows * TAPS),
-            flags=(cv2.INTER_NEAREST if sparse else cv2.INTER_LINEAR) | cv2.WARP_INVERSE_MAP,
-            borderMode=cv2.BORDER_REPLICATE,
-        )
-    pixels = _average(taps, view.rows, view.columns)
+    sparse = not view.angles and hypot(xx, xy) * (view.spacing / TAPS) >= SPARSE
+    pixels = resample(frame.pixels, view, ((xx, xy, x), (yx, yy, y)), bool(sparse))
     if frame.chroma:
         yuv = cv2.merge([pixels, sample(frame.chroma, view, placement)])
         return np.asarray(cv2.transform(yuv, _BT601), np.uint8)
@@ -180,30 +174,60 @@ def sample(frame: Frame, view: View, placement: Floats) -> Pixels:
     return pixels
 
 
+@traceable
+def block_means(pixels: Pixels, block: int) -> Pixels:
+    """`block` is a power of two that divides both sides."""
+    for _ in range(block.bit_length() - 1):  # OpenCV halves three times as fast as it quarters
+        pixels = _average(pixels, pixels.shape[0] // 2, pixels.shape[1] // 2)
+    return pixels
+
+
+@traceable
+def resample(pixels: Pixels, view: View, to_pixels: Affine, nearest: bool) -> Pixels:
+    """The means of the taps at `tap_points`, which `to_pixels` takes to columns and rows."""
+    if view.angles:
+        across, down = cv2.split(cv2.transform(tap_points(view), np.array(to_pixels)))
+        taps = cv2.remap(pixels, across, down, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
+    else:
+        step = view.spacing / TAPS
+        first = step / 2 - view.reach
+        taps = cv2.warpAffine(
+            pixels if pixels.size > 4 else pixels.repeat(2, 0),  # OpenCV 4.5 refuses a single pixel
+            np.array([[x * step, y * step, at + (x + y) * first] for x, y, at in to_pixels]),
+            (view.columns * TAPS, view.rows * TAPS),
+            flags=(cv2.INTER_NEAREST if nearest else cv2.INTER_LINEAR) | cv2.WARP_INVERSE_MAP,
+            borderMode=cv2.BORDER_REPLICATE,
+        )
+    return _average(taps, view.rows, view.columns)
+
+
+@traceable
 def as_input(pixels: Pixels) -> NDArray[np.float32]:
     """A (rows, columns, channels) view as networks take it: channels first, float32, 0 to 1."""
     return np.multiply(pixels.transpose(2, 0, 1), np.float32(1 / 255), order="C")
 
 
+@dataclass(frozen=True)
 class DiscViews:
     """A frame's views of one disc, as networks take them, out to `reach` radii at most.
 
     Each is sampled once, when it is first asked for. Views of one detail share their blocks.
     """
 
-    def __init__(self, frame: Frame, disc: Circle, reach: float) -> None:
-        self._frame, self._disc, self._reach = frame, disc, reach
-        self._blocks: dict[float, Frame] = {}
-        self._views: dict[View, Floats] = {}
+    frame: Frame
+    disc: Circle
+    reach: float
+    blocks: dict[float, Frame] = field(default_factory=dict)
+    sampled: dict[View, Floats] = field(default_factory=dict)
 
     def __getitem__(self, view: View) -> Floats:
-        if view not in self._views:
-            if view.detail not in self._blocks:
-                blocks = shrink(self._frame, self._disc, self._reach, view.detail)
-                self._blocks[view.detail] = _with_alpha(blocks)
-            pixels = sample(self._blocks[view.detail], view, self._disc.placement)
-            self._views[view] = as_input(pixels)
-        return self._views[view]
+        if view not in self.sampled:
+            if view.detail not in self.blocks:
+                blocks = shrink(self.frame, self.disc, self.reach, view.detail)
+                self.blocks[view.detail] = _with_alpha(blocks)
+            pixels = sample(self.blocks[view.detail], view, self.disc.placement)
+            self.sampled[view] = as_input(pixels)
+        return self.sampled[view]
 
 
 def view_of(frame: Frame, disc: Circle, view: View) -> Floats:

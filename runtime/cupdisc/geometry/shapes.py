@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cupdisc.geometry.orientation import UPRIGHT, Axes
+from cupdisc.tracing import atan2, cos, degrees, hypot, radians, sin, sqrt, traceable
 
 Floats = NDArray[np.floating]
 
@@ -38,7 +39,7 @@ class Circle:
     def half_size(self) -> tuple[float, float]:
         """Half of its width and of its height in the photo."""
         across, down = self.axes
-        return self.radius * math.hypot(*across), self.radius * math.hypot(*down)
+        return self.radius * hypot(*across), self.radius * hypot(*down)
 
     def inner(self, x: float, y: float, radius: float) -> "Circle":
         """A circle given in radii of this one and from its centre, on the upright retina."""
@@ -67,13 +68,13 @@ class Ellipse:
 
     @property
     def width(self) -> float:
-        turn = math.radians(self.angle)
-        return math.hypot(self.major * math.cos(turn), self.minor * math.sin(turn))
+        turn = radians(self.angle)
+        return hypot(self.major * cos(turn), self.minor * sin(turn))
 
     @property
     def height(self) -> float:
-        turn = math.radians(self.angle)
-        return math.hypot(self.major * math.sin(turn), self.minor * math.cos(turn))
+        turn = radians(self.angle)
+        return hypot(self.major * sin(turn), self.minor * cos(turn))
 
     @property
     def area(self) -> float:
@@ -81,9 +82,9 @@ class Ellipse:
 
     def covers(self, x: Floats, y: Floats) -> NDArray[np.bool_]:
         """Whether each point lies inside. `x` and `y` broadcast together."""
-        cos, sin = math.cos(math.radians(self.angle)), math.sin(math.radians(self.angle))
-        along = (x - self.x) * cos + (y - self.y) * sin
-        across = (y - self.y) * cos - (x - self.x) * sin
+        turn = radians(self.angle)
+        along = (x - self.x) * cos(turn) + (y - self.y) * sin(turn)
+        across = (y - self.y) * cos(turn) - (x - self.x) * sin(turn)
         inside: NDArray[np.bool_] = (along / self.major) ** 2 + (across / self.minor) ** 2 <= 0.25
         return inside
 
@@ -99,7 +100,7 @@ def directions(count: int) -> Floats:
 
 def outline(around: Circle, radii: Floats) -> Floats:
     """(..., n, 2) points (x, y) from (..., n) radii along `directions(n)`, in radii of `around`."""
-    points: Floats = (directions(radii.shape[-1]) @ around.placement[:, :2].T) * radii[..., None]
+    points: Floats = (directions(radii.shape[-1]) * radii[..., None]) @ around.placement[:, :2].T
     points += (around.x, around.y)
     return points
 
@@ -127,6 +128,7 @@ def _moments(rays: int) -> Floats:
     return weights.reshape(-1, 6) / rays
 
 
+@traceable
 def _from_moments(around: Circle, area: float, *moments: float) -> Ellipse:
     """The integrals of 1, x, y, xx, xy and yy over a region, each divided by pi."""
     x, y, xx, xy, yy = (moment / area for moment in moments)
@@ -137,10 +139,10 @@ def _from_moments(around: Circle, area: float, *moments: float) -> Ellipse:
         a * c * xx + (a * d + b * c) * xy + b * d * yy,
         c * c * xx + 2 * c * d * xy + d * d * yy,
     )
-    middle, spread = (xx + yy) / 2, math.hypot((xx - yy) / 2, xy)
+    middle, spread = (xx + yy) / 2, hypot((xx - yy) / 2, xy)
     stretch = ((middle + spread) / max(middle - spread, 1e-6 * middle)) ** 0.25
-    circle = around.inner(x, y, math.sqrt(area))
-    angle = math.degrees(math.atan2(2 * xy, xx - yy) / 2) % 180
+    circle = around.inner(x, y, sqrt(area))
+    angle = degrees(atan2(2 * xy, xx - yy) / 2) % 180
     return Ellipse(
         circle.x, circle.y, 2 * circle.radius * stretch, 2 * circle.radius / stretch, angle
     )
