@@ -11,6 +11,7 @@ from typing import Any
 import cv2
 import numpy as np
 
+from cupdisc.backends.cpu import CpuBackend
 from cupdisc.backends.selection import Device, open_backend
 from cupdisc.bundle import PRECISIONS, Precision, open_bundle
 from cupdisc.clinical.reasons import Reason
@@ -29,7 +30,8 @@ class Screener:
     """Measures fundus photos. Make one and keep it; any number of threads may call it.
 
     `model` is a bundle's folder and `grading` one of its gradings; both have defaults.
-    `precision` is by default int8 on the CPU, and on a GPU the faster of fp16 and int8.
+    `device` is "auto", "cpu", "cuda" or an execution provider of ONNX Runtime. `precision` is by
+    default int8 on the CPU, fp32 on a provider, and on a GPU the faster of fp16 and int8.
     `orientation` says how the camera's optics turn its image. `threads` is how many one photo may
     use. It also sets OpenCV's count, which is the whole process's; None leaves that alone.
     """
@@ -96,7 +98,7 @@ class Screener:
         if layout is not None:
             _require("layout", layout, LAYOUTS)
         read = read_photo(photo, layout)
-        if self.device != "cpu":
+        if not isinstance(self.pipeline.backend, CpuBackend):
             return read.interleaved()
         if not isinstance(read.frame.pixels, np.ndarray):
             raise PhotoError("the array is on a GPU, but this Screener runs on the CPU")

@@ -96,12 +96,16 @@ def session_options(threads: int = 1) -> Any:
 
 
 def open_graph(path: Path, threads: int = 1, described: Network | None = None) -> Infer:
-    """With a description, the graph is checked against it, and its outputs take its names."""
     options = session_options(threads)
     try:
         session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
     except Exception as error:  # ONNX Runtime's exceptions share no other base
         raise BundleError(f"ONNX Runtime cannot load {path}: {error}") from error
+    return as_network(session, path, described)
+
+
+def as_network(session: Any, path: Path, described: Network | None) -> Infer:
+    """With a description, the graph is checked against it, and its outputs take its names."""
     tensors = described.tensors if described else {o.name: o.name for o in session.get_outputs()}
     ends = {end.name: tuple(end.shape) for end in (*session.get_inputs(), *session.get_outputs())}
     if described and ends != {"view": (1, 3, described.view.rows, described.view.columns)} | {

@@ -51,10 +51,12 @@ def _gaps(
     return [found.vcdr - expected.vcdr, found.hcdr - expected.hcdr, *distances]
 
 
-def require_parity(backend: Backend, bundle: Bundle) -> None:
+def require_parity(
+    backend: Backend, bundle: Bundle, remedy: str = "report what `cupdisc selftest` prints"
+) -> None:
     gap = disagreement(backend, bundle)
     if not gap <= TOLERANCE:
         raise DeviceError(
             f"{backend.device} differs from the CPU by {gap:.3f} on the sample photo, "
-            "and is refused; report what `cupdisc selftest` prints"
+            f"and is refused; {remedy}"
         )

@@ -5,23 +5,27 @@ import logging
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Literal, get_args
 
 from cupdisc.backends.cpu import CpuBackend
 from cupdisc.backends.interface import Backend
 from cupdisc.bundle import Bundle, Precision
 from cupdisc.errors import CupdiscError, DeviceError, NoDeviceError
 
-Device = Literal["auto", "cpu", "cuda"]
-DEVICES: tuple[Device, ...] = get_args(Device)
+Device = str
+"""One of `DEVICES`, or an execution provider of ONNX Runtime."""
+
+DEVICES = "auto", "cpu", "cuda"
 
 
 def open_backend(
     bundle: Bundle, device: Device, precision: Precision | None, threads: int
 ) -> tuple[Backend, Precision]:
-    """The back end and its precision. With none asked for, that is the device's fastest."""
+    """The back end and its precision. By default that is the fastest, and a provider's fp32."""
     if device not in DEVICES:
-        raise CupdiscError(f"device must be one of {', '.join(DEVICES)}, not {device!r}")
+        from cupdisc.backends.provider import open_provider
+
+        precision = precision or "fp32"
+        return open_provider(bundle, str(device), precision, threads), precision
     if device == "cuda" or (device == "auto" and _has_driver()):
         try:
             with needing_cuda():

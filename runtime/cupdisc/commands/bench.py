@@ -57,7 +57,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--precision", choices=PRECISIONS, nargs="+", action="extend", help="default: as for screen"
     )
     add("--threads", type=options.count, nargs="+", action="extend", metavar="N", help="default: 1")
-    options.add_device(parser)
+    options.add_screening_device(parser)
 
     add = parser.add_argument_group("accuracy, as `evaluate` scores it").add_argument
     add("--manifest", type=Path, metavar="FILE", help="score each setup on these labelled photos")

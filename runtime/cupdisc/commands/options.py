@@ -60,6 +60,16 @@ def add_device(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_screening_device(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--device",
+        default="auto",
+        metavar="NAME",
+        help="auto (a working GPU, else the CPU), cpu, cuda, or an execution provider of "
+        "ONNX Runtime, such as openvino or openvino:device_type=GPU",
+    )
+
+
 def add_threads(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--threads",
@@ -84,11 +94,11 @@ def add_screener(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--grading", metavar="NAME", help="whose way of drawing the cup to follow")
     add_orientation(parser)
     add_model(parser)
-    add_device(parser)
+    add_screening_device(parser)
     parser.add_argument(
         "--precision",
         choices=PRECISIONS,
-        help="default: int8 on the CPU; on a GPU, the faster of fp16 and int8",
+        help="default: int8 on the CPU, fp32 on a provider; on a GPU, the faster of fp16 and int8",
     )
 
 

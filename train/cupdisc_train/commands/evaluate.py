@@ -35,7 +35,7 @@ def run(arguments: argparse.Namespace) -> int:
     entries = entries_of(arguments)
     as_published = arguments.protocol == "paper"
     if as_published:
-        if arguments.device == "cuda":
+        if arguments.device not in ("auto", "cpu"):
             raise CupdiscError("--protocol paper runs on the CPU; leave out --device")
         arguments.device = "cpu"
     screener = options.open_screener(arguments)
