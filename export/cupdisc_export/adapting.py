@@ -24,8 +24,9 @@ from cupdisc_train import run
 from cupdisc_train.data.examples import load_example
 from cupdisc_train.data.manifest import Entry, read_manifest
 from cupdisc_train.distributed import DistributedContext
+from cupdisc_train.evaluation.figures import figures
 from cupdisc_train.evaluation.metrics import Estimate
-from cupdisc_train.evaluation.scoring import figures, score_gradings, score_photos
+from cupdisc_train.evaluation.scoring import score_gradings, score_photos
 from cupdisc_train.loop import train
 from cupdisc_train.recipe import Recipe
 from cupdisc_train.tensors import write_tensors

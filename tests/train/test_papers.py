@@ -16,8 +16,9 @@ from cupdisc.geometry.shapes import Circle
 from cupdisc.inputs.photo import SAMPLE
 from cupdisc_train.data.manifest import read_manifest
 from cupdisc_train.evaluation import metrics
+from cupdisc_train.evaluation.figures import figures
 from cupdisc_train.evaluation.protocol import placed
-from cupdisc_train.evaluation.scoring import evaluate, figures
+from cupdisc_train.evaluation.scoring import evaluate
 from cupdisc_train.papers.plots import roc
 from cupdisc_train.papers.reproduce import Plan
 from cupdisc_train.papers.tables import read_paper

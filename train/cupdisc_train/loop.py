@@ -18,13 +18,15 @@ from cupdisc.parallel import map_in_order
 from cupdisc_train import curves, run
 from cupdisc_train.data.crops import CropStore
 from cupdisc_train.data.examples import Example
+from cupdisc_train.data.glaucoma_samples import with_both_diagnoses
 from cupdisc_train.data.manifest import Entry, read_manifest
 from cupdisc_train.data.pool import pool_of
+from cupdisc_train.data.retests import with_retests
 from cupdisc_train.data.stream import SampleStream
 from cupdisc_train.distributed import DistributedContext
 from cupdisc_train.learner import Learner
 from cupdisc_train.recipe import Recipe
-from cupdisc_train.tasks import Batch
+from cupdisc_train.tasks import Batch, GlaucomaTask
 from cupdisc_train.tasks.close_up import CloseUpTask
 from cupdisc_train.teachers import Teachers
 from cupdisc_train.validation import Validation
@@ -56,7 +58,7 @@ def train(
     if context.leads:
         curves.rewind(folder, learner.step)
     if learner.step < recipe.steps:
-        examples = _read(listed if validate else fitted, teachers, context)
+        examples = with_retests(_read(listed if validate else fitted, teachers, context))
         sampled = [each for each in examples if each.entry not in held_out]
         stream = SampleStream(sampled, recipe, record.gradings, teachers.views)
         unseen = [each for each in examples if each.entry in held_out and _has_truth(each, recipe)]
@@ -82,8 +84,15 @@ def _describe(
         )
     if outlines and not gradings:
         raise CupdiscError("the manifests have no training photo that is graded 'disc+cup'")
+    diagnosing = isinstance(recipe.network, GlaucomaTask)
+    if diagnosing and not with_both_diagnoses(used):
+        raise CupdiscError(
+            "no set has both ill and healthy training photos in its `glaucoma` column; "
+            "photos with no mask count only with a locator among the teachers"
+        )
     listing = [f"{row.name} {row.grading} {row.has_cup}" for row in listed if row.mask]
     listing += [f"{row.name} {row.shows}" for row in listed if row.shows != "disc"]
+    listing += [f"{row.name} {row.glaucoma}" for row in listed if diagnosing]
     fingerprint = hashlib.sha256("\n".join(listing + teachers.hashes).encode()).hexdigest()
     photos = Counter(entry.dataset for entry in used) | teachers.photos
     descent = teachers.descent

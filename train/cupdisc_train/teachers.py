@@ -11,6 +11,7 @@ from collections import Counter
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -30,7 +31,7 @@ from cupdisc_train.data.manifest import Entry, read_entry_photo
 from cupdisc_train.networks.flips import flip_polar
 from cupdisc_train.networks.layers import Standardise
 from cupdisc_train.recipe import Recipe
-from cupdisc_train.tasks import Batch, GateTask, Graph, LocatorTask, SurveyTask
+from cupdisc_train.tasks import Batch, GateTask, GlaucomaTask, Graph, LocatorTask, SurveyTask
 from cupdisc_train.tasks.close_up import CloseUpTask
 
 RAYS = 144
@@ -40,17 +41,19 @@ class Teachers:
     """SANs give the outlines, CSARs vote on the cup's size, and a locator finds unmasked discs."""
 
     def __init__(self, student: Recipe, device: torch.device) -> None:
-        self._student = student
+        self._student, self._device = student, device
         self.locator: CpuBackend | None = None
         self.photos: Counter[str] = Counter()
         self.hashes: list[str] = []
         self.descent: list[str] = []
         self.gradings: tuple[str, ...] = ()
-        self._graphs: dict[str, list[Graph]] = {"san": [], "csar": []}
+        self._graphs: dict[str, list[Graph]] = {"san": [], "csar": [], "glaucoma": []}
         for folder in map(Path, student.teachers):
             self._add(folder, device)
-        self.views = list(dict.fromkeys(g.view for each in self._graphs.values() for g in each))
+        self._views = list(dict.fromkeys(g.view for each in self._graphs.values() for g in each))
         task = student.network
+        self.views = [] if isinstance(task, GlaucomaTask) else self._views
+        """Those that are taken of every sample. A glaucoma network's teachers see a photo once."""
         if isinstance(task, LocatorTask | SurveyTask) and self.views:
             raise CupdiscError("only a locator can teach a locator or a survey")
         needs_san = isinstance(task, GateTask) or (
@@ -63,8 +66,8 @@ class Teachers:
     def extent(self) -> Extent:
         """Of each photo, all that the student and its teachers look at."""
         task = self._student.network
-        if self.views and isinstance(task, CloseUpTask):
-            return extent_for([task.view, *self.views])
+        if self._views and isinstance(task, CloseUpTask | GlaucomaTask):
+            return extent_for([task.view, *self._views])
         return task.extent
 
     def _add(self, folder: Path, device: torch.device) -> None:
@@ -79,16 +82,21 @@ class Teachers:
                 {name: graph.infer for name, graph in graphs.items()},
             )
             return
-        if not isinstance(recipe.network, CloseUpTask):
-            raise CupdiscError(f"{folder} cannot teach: only a locator, a SAN or a CSAR can")
+        alike = all(isinstance(each.network, GlaucomaTask) for each in (recipe, student))
+        if not (alike or isinstance(recipe.network, CloseUpTask)):
+            raise CupdiscError(
+                f"{folder} cannot teach this network: a locator, a SAN or a CSAR can, "
+                "and one glaucoma network can teach another"
+            )
         held_out = {(each.validation, each.fold) for each in (recipe, student)}
         if student.validation and len(held_out) > 1:
             logging.getLogger("cupdisc").warning(
                 "%s held out other photos, so this run's validation may flatter", folder
             )
-        if self.gradings not in ((), record.gradings):
+        if not alike and self.gradings not in ((), record.gradings):
             raise CupdiscError(f"{folder} has other gradings than the teachers before it")
-        self.gradings, ((name, graph),) = record.gradings, graphs.items()
+        self.gradings = self.gradings if alike else record.gradings
+        ((name, graph),) = graphs.items()
         module: Any = graph.module
         module.to(device, memory_format=torch.channels_last)
         self._graphs[name].append(graph)
@@ -96,14 +104,25 @@ class Teachers:
     def load(self, entry: Entry) -> Example | None:
         """The photo as the student needs it, or None if nothing says where its disc is."""
         example = load_example(entry, self.extent) if entry.mask else self._locate(entry)
-        if not (example and entry.shows == "disc" and isinstance(self._student.network, GateTask)):
-            return example
-        device = next(self._graphs["san"][0].module.parameters()).device
-        views = (view_of(example.frame, example.disc, view)[None] for view in self.views)
+        reads = isinstance(self._student.network, GateTask | GlaucomaTask) and self._views
+        return self.read(example) if example and entry.shows == "disc" and reads else example
+
+    @torch.no_grad()
+    def read(self, example: Example) -> Example:
+        """The example with the teachers' ratio and log-odds, of those that can give them."""
+        views = (view_of(example.frame, example.disc, view)[None] for view in self._views)
         batch = {
-            f"teacher_view{n}": torch.tensor(view, device=device) for n, view in enumerate(views)
+            f"teacher_view{n}": torch.tensor(view, device=self._device)
+            for n, view in enumerate(views)
         }
-        return replace(example, teacher_ratio=float(self._consensus(batch)))
+        if self._graphs["san"]:
+            example = replace(example, teacher_ratio=float(self._consensus(batch)))
+        if odds := [
+            float(graph.module(batch[f"teacher_view{self._views.index(graph.view)}"]))
+            for graph in self._graphs["glaucoma"]
+        ]:
+            example = replace(example, teacher_odds=fmean(odds))
+        return example
 
     def _locate(self, entry: Entry) -> Example | None:
         """With no mask, the locator's circle stands in. On a negative, that is its mistake."""
@@ -135,7 +154,7 @@ class Teachers:
         """(batch,): the SANs' ratio, over all gradings. bf16 would blur the shifts that count."""
         ratios = []
         for graph in self._graphs["san"]:
-            views = batch[f"teacher_view{self.views.index(graph.view)}"]
+            views = batch[f"teacher_view{self._views.index(graph.view)}"]
             with torch.autocast(views.device.type, enabled=False):
                 radii = graph.module(views).mean(1)
                 ratios.append(_ratios(radii @ _between(radii.shape[-1], views.device)))
@@ -169,7 +188,7 @@ class Teachers:
         """(batch, gradings, 2, RAYS): the SANs' mean, its cup scaled to every teacher's ratio."""
 
         def teacher_view(graph: Graph) -> Tensor:
-            return batch[f"teacher_view{self.views.index(graph.view)}"]
+            return batch[f"teacher_view{self._views.index(graph.view)}"]
 
         outlines = []
         for number, graph in enumerate(self._graphs["san"]):

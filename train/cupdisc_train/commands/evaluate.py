@@ -92,7 +92,7 @@ def _print_table(report: Report, model: str, split: str, protocol: str) -> None:
     print(f"{PROTOCOLS[protocol]}; fitted ellipses against the masks at full size.")
     print(f"Counted, though screening would send them back: {retakes or 'none'}")
     print(f"Measured with the disc in the wrong place: {report.astray}\n")
-    print(f"{'figure':<18}{'value':>8}  {'95% interval':>19}  photos")
+    print(f"{'figure':<22}{'value':>8}  {'95% interval':>19}  photos")
     for name, figure in report.figures.items():
         interval = f"{figure.low:.4f} to {figure.high:.4f}"
-        print(f"{name:<18}{figure.value:>8.4f}  {interval:>19}  {figure.photos:>6}")
+        print(f"{name:<22}{figure.value:>8.4f}  {interval:>19}  {figure.photos:>6}")

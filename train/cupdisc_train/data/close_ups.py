@@ -42,23 +42,37 @@ def close_up(
     still misplaced a little, or the view would give the disc away.
     """
     view, *teacher_views = views
+    clean, frame, placement = photographed(example, views, jitter, faults, rng, augment)
+    seen = {"view": (frame, view), "labels": (example.labels, replace(view, wrap=0))}
+    seen |= {f"teacher_view{number}": (clean, each) for number, each in enumerate(teacher_views)}
+    pictures = {key: as_input(sample(*what, placement)) for key, what in seen.items()}
+    return answers(example, gradings, placement) | pictures
+
+
+def photographed(
+    example: Example,
+    views: Sequence[View],
+    jitter: Jitter,
+    faults: float,
+    rng: Generator,
+    augment: bool,
+    atrophy: bool = True,
+) -> tuple[Frame, Frame, Floats]:
+    """What these views need of the photo, clean and from another camera, and where they go."""
     error = jitter.misplacement if augment else 0.02
     circle = misplace(example.around, error, error, rng)
     detail = min(each.detail for each in views) * (rng.uniform(0.6, 1.2) if augment else 1)
     reach = max(each.reach * (1.15 if each.angles else 1.5) for each in views)
     clean = frame = shrink(example.frame, circle, reach, detail)
-    placement = circle.placement
-    if augment:
+    if not augment:
+        return clean, frame, circle.placement
+    if atrophy:
         frame = with_atrophy(frame, example, faults, rng)
-        if rng.random() < 0.12:
-            frame = _cropped(frame, example, rng)
-        radius = circle.radius / frame.scale
-        frame = replace(frame, pixels=degrade(frame.pixels, radius, faults, rng))
-        placement = turn(circle, jitter, rng)
-    seen = {"view": (frame, view), "labels": (example.labels, replace(view, wrap=0))}
-    seen |= {f"teacher_view{number}": (clean, each) for number, each in enumerate(teacher_views)}
-    pictures = {key: as_input(sample(*what, placement)) for key, what in seen.items()}
-    return answers(example, gradings, placement) | pictures
+    if rng.random() < 0.12:
+        frame = _cropped(frame, example, rng)
+    radius = circle.radius / frame.scale
+    frame = replace(frame, pixels=degrade(frame.pixels, radius, faults, rng))
+    return clean, frame, turn(circle, jitter, rng)
 
 
 def answers(example: Example, gradings: tuple[str, ...], placement: Floats) -> Sample:

@@ -27,7 +27,8 @@ class Example:
 
     A view is placed on `around`: the disc, or for crops of a fixed size a circle at its centre.
     With no mask, `disc` is where a locator found one, or took something else for one, and
-    `presence` is how sure it was. `teacher_ratio` is what the gate's teachers read there.
+    `presence` is how sure it was. `teacher_ratio` and `teacher_odds` are what teachers read there,
+    and `retest` is another photo of the same eye.
     """
 
     entry: Entry
@@ -38,7 +39,9 @@ class Example:
     disc_edge: Floats
     cup_edge: Floats
     presence: float = 1.0
-    teacher_ratio: float = 0.0
+    teacher_ratio: float = math.nan
+    teacher_odds: float = math.nan
+    retest: "Example | None" = None
 
     @cached_property
     def rim(self) -> NDArray[np.float32]:

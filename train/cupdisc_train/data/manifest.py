@@ -50,6 +50,11 @@ class Entry:
     def dataset(self) -> str:
         return self.name.partition("/")[0]
 
+    @property
+    def eye_name(self) -> tuple[str, str, Eye] | None:
+        """The same for all photos of one eye, where the manifest names its person and side."""
+        return (self.dataset, self.person, self.eye) if self.person and self.eye else None
+
     def held_out(self, share: float, fold: int = 0) -> bool:
         """Whether this training photo validates instead. Its person decides, or its file name."""
         place = zlib.crc32((self.person or self.image.name).encode()) % 1000

@@ -11,7 +11,9 @@ from cupdisc.geometry.sampling import View
 from cupdisc.geometry.shapes import Floats
 from cupdisc_train.data.close_ups import Sample
 from cupdisc_train.data.examples import Example
+from cupdisc_train.data.glaucoma_samples import balanced_weights
 from cupdisc_train.recipe import Recipe
+from cupdisc_train.tasks import GlaucomaTask
 
 EASY_NEGATIVE = 0.15
 """How often a negative that fools no locator is sampled, against one that always does."""
@@ -20,8 +22,6 @@ EASY_NEGATIVE = 0.15
 class SampleStream(Dataset[Sample]):
     """Sample n depends on the seed and n alone, so a resumed run sees what an unbroken one does.
 
-    A grading, or a set with none, is sampled in proportion to the root of its size, so that a
-    small clinic still gets its say. Pictures with no readable disc make up `negative_share`.
     `teacher_views` are the views that the teachers take of each sample.
     """
 
@@ -34,24 +34,10 @@ class SampleStream(Dataset[Sample]):
     ) -> None:
         self.examples, self.recipe = examples, recipe
         self.gradings, self.teacher_views = gradings, teacher_views
-        entries = [example.entry for example in examples]
-        groups = [(entry.grading or entry.dataset, entry.shows) for entry in entries]
-        sizes = Counter(groups)
-        weights = np.array(
-            [
-                recipe.grading_weights.get(group[0], 1)
-                * (1 if entry.has_cup else recipe.disc_only_weight)
-                / sizes[group] ** 0.5
-                for entry, group in zip(entries, groups, strict=True)
-            ]
+        balanced = isinstance(recipe.network, GlaucomaTask)
+        self._bounds = np.cumsum(
+            balanced_weights(examples) if balanced else _weights(examples, recipe)
         )
-        negative = np.array([entry.shows != "disc" for entry in entries])
-        if negative.any():
-            mistaken = weights * [EASY_NEGATIVE + example.presence for example in examples]
-            odds = recipe.negative_share / (1 - recipe.negative_share)
-            scale = odds * weights[~negative].sum() / mistaken[negative].sum()
-            weights = np.where(negative, mistaken * scale, weights)
-        self._bounds = np.cumsum(weights)
 
     def choose(self, chances: Floats | float) -> Any:
         """The index of an example for each number from 0 to 1."""
@@ -61,3 +47,28 @@ class SampleStream(Dataset[Sample]):
         rng = np.random.default_rng([self.recipe.seed, index])
         example = self.examples[self.choose(rng.random())]
         return self.recipe.network.sample(example, self.gradings, rng, True, self.teacher_views)
+
+
+def _weights(examples: Sequence[Example], recipe: Recipe) -> Floats:
+    """A grading, or a set with none, counts by the root of its size, so a small clinic has a say.
+
+    Pictures with no readable disc make up `negative_share`.
+    """
+    entries = [example.entry for example in examples]
+    groups = [(entry.grading or entry.dataset, entry.shows) for entry in entries]
+    sizes = Counter(groups)
+    weights = np.array(
+        [
+            recipe.grading_weights.get(group[0], 1)
+            * (1 if entry.has_cup else recipe.disc_only_weight)
+            / sizes[group] ** 0.5
+            for entry, group in zip(entries, groups, strict=True)
+        ]
+    )
+    negative = np.array([entry.shows != "disc" for entry in entries])
+    if not negative.any():
+        return weights
+    mistaken = weights * [EASY_NEGATIVE + example.presence for example in examples]
+    odds = recipe.negative_share / (1 - recipe.negative_share)
+    scale = odds * weights[~negative].sum() / mistaken[negative].sum()
+    return np.where(negative, mistaken * scale, weights)

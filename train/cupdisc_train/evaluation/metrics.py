@@ -80,6 +80,16 @@ def pearson(found: Floats, expert: Floats) -> float:
     return float(np.corrcoef(found, expert)[0, 1]) if np.ptp(found) and np.ptp(expert) else np.nan
 
 
+def slope(found: Floats, expert: Floats) -> float:
+    """Of the least-squares line. Under 1, small values come out too large and large too small."""
+    return float(np.cov(found, expert)[0, 1] / expert.var(ddof=1)) if np.ptp(expert) else np.nan
+
+
+def within_eye_deviation(gaps: Floats) -> float:
+    """The standard deviation of one reading, from the differences between two of each eye."""
+    return float(np.sqrt(np.mean(gaps**2) / 2))
+
+
 @dataclass(frozen=True)
 class Estimate:
     """A figure, its 95% percentile bootstrap interval, and how many photos it rests on."""

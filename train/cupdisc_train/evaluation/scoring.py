@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
 from tqdm import tqdm
 
 from cupdisc.backends.interface import Backend
@@ -22,10 +21,8 @@ from cupdisc.result import Result
 from cupdisc_train.data.examples import disc_of
 from cupdisc_train.data.manifest import Entry, read_entry_photo, read_mask
 from cupdisc_train.evaluation import metrics
+from cupdisc_train.evaluation.figures import Values, figures, figures_by_cup_size, retest_figures
 from cupdisc_train.evaluation.protocol import analyse_as_published
-
-Values = dict[str, float | None]
-"""One photo's measurements, errors and labels, by name."""
 
 
 @dataclass(frozen=True)
@@ -56,9 +53,12 @@ def evaluate(entries: Sequence[Entry], backend: Backend, bundle: Bundle, **optio
     overlaps = (photo.values.get("disc_dice") for photo in scored if not photo.retake)
     astray = sum(1 for dice in overlaps if dice is not None and dice < 0.5)
     gradings = sorted({photo.grading for photo in scored})
-    return Report(
-        len(scored), gradings, dict(retakes), astray, figures([photo.values for photo in scored])
-    )
+    values = [photo.values for photo in scored]
+    measured = [
+        (e, each.values) for e, each in zip(entries, scored, strict=True) if not each.retake
+    ]
+    found = figures(values) | figures_by_cup_size(values) | retest_figures(measured)
+    return Report(len(scored), gradings, dict(retakes), astray, found)
 
 
 def score_photos(
@@ -128,7 +128,7 @@ def _score_all(
 
 def _compare(reported: Result, entry: Entry, labels: Pixels | None) -> Values:
     values = experts(entry, labels) | {"vcdr": reported.vcdr, "risk": reported.risk}
-    values["quality"] = reported.quality
+    values |= {"quality": reported.quality, "refer": reported.advice == "refer"}
     values |= {"direct": reported.vcdr_direct, "eye_stated": reported.eye is not None}
     if entry.eye and reported.eye:
         values["eye_right"] = reported.eye == entry.eye
@@ -152,38 +152,3 @@ def experts(entry: Entry, labels: Pixels | None) -> Values:
     if ratio is None and labels is not None and entry.has_cup:
         ratio = metrics.vertical_ratio(labels)
     return {"expert": ratio, "glaucoma": entry.glaucoma}
-
-
-def figures(
-    photos: Sequence[Values], resamples: int = metrics.RESAMPLES
-) -> dict[str, metrics.Estimate]:
-    """Every figure that these photos' values allow."""
-    wanted: dict[str, tuple[Callable[..., float], tuple[str, ...]]] = {}
-    for measure in ("error", "dice", "boundary_px"):
-        for region in ("disc", "cup", "rim"):
-            wanted[f"{region}_{measure}"] = metrics.mean, (f"{region}_{measure}",)
-    for ratio in ("vcdr", "direct"):
-        wanted[f"{ratio}_mae"] = metrics.mean_absolute_error, (ratio, "expert")
-        wanted[f"{ratio}_bias"] = metrics.bias, (ratio, "expert")
-        wanted[f"{ratio}_r"] = metrics.pearson, (ratio, "expert")
-        wanted[f"{ratio}_auc"] = metrics.auc, (ratio, "glaucoma")
-    wanted["risk_auc"] = metrics.auc, ("risk", "glaucoma")
-    for name in (
-        "sensitivity",
-        "specificity",
-        "interval_covers",
-        "interval_width",
-        "eye_stated",
-        "eye_right",
-    ):
-        wanted[name] = metrics.mean, (name,)
-    wanted["isnt_mae"] = metrics.mean, ("isnt_miss",)
-    for rule in ("isnt", "expert_isnt"):
-        wanted[f"{rule}_auc"] = metrics.auc, (f"{rule}_broken", "glaucoma")
-    found = {}
-    for name, (statistic, keys) in wanted.items():
-        rows = [[photo.get(key) for key in keys] for photo in photos]
-        known = np.array([row for row in rows if None not in row], float).reshape(-1, len(keys))
-        if figure := metrics.estimate(statistic, *known.T, resamples=resamples):
-            found[name] = figure
-    return found

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from cupdisc.geometry.shapes import Floats
 from cupdisc_train.evaluation import metrics
-from cupdisc_train.evaluation.scoring import Values
+from cupdisc_train.evaluation.figures import Values
 
 DASHES = ("-", "--", "-.", ":")
 

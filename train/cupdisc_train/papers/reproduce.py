@@ -15,7 +15,7 @@ from cupdisc.errors import CupdiscError
 from cupdisc.outputs.files import write_atomically
 from cupdisc_train.data.manifest import Entry, read_manifest
 from cupdisc_train.distributed import DistributedContext
-from cupdisc_train.evaluation.scoring import Values, figures
+from cupdisc_train.evaluation.figures import Values, figures
 from cupdisc_train.loop import train
 from cupdisc_train.papers.plots import plot
 from cupdisc_train.papers.tables import Paper, Row

@@ -17,9 +17,10 @@ from cupdisc.outputs.drawing import draw_mask
 from cupdisc_train import run
 from cupdisc_train.data.examples import disc_of, make_example
 from cupdisc_train.data.manifest import Entry, read_entry_photo, read_mask
+from cupdisc_train.evaluation.figures import Values
 from cupdisc_train.evaluation.metrics import compare_masks
 from cupdisc_train.evaluation.protocol import placed
-from cupdisc_train.evaluation.scoring import Values, experts
+from cupdisc_train.evaluation.scoring import experts
 
 
 def score_runs(

@@ -3,11 +3,12 @@
 from cupdisc_train.tasks.base import Batch, Graph, Task
 from cupdisc_train.tasks.csar import CsarTask
 from cupdisc_train.tasks.gate import GateTask
+from cupdisc_train.tasks.glaucoma import GlaucomaTask
 from cupdisc_train.tasks.locator import LocatorTask
 from cupdisc_train.tasks.san import SanTask
 from cupdisc_train.tasks.survey import SurveyTask
 
-BuiltInTask = LocatorTask | SanTask | CsarTask | GateTask | SurveyTask
+BuiltInTask = LocatorTask | SanTask | CsarTask | GateTask | SurveyTask | GlaucomaTask
 """A recipe chooses one by its `kind`."""
 
 __all__ = [
@@ -15,6 +16,7 @@ __all__ = [
     "BuiltInTask",
     "CsarTask",
     "GateTask",
+    "GlaucomaTask",
     "Graph",
     "LocatorTask",
     "SanTask",
