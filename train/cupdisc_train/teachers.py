@@ -171,7 +171,7 @@ class Teachers:
         view = student.network.view
         mixed = round(size * student.mixed_share)
         shares = torch.rand(mixed, 1, 1, 1, device=batch["view"].device) / 2
-        pictures = [key for key in batch if key == "view" or key.startswith("teacher_view")]
+        pictures = [key for key in batch if "view" in key]
         batch = batch | {key: _mix(batch[key], shares) for key in pictures if mixed}
         radii = self._outlines(batch)
         trust = (1 - student.taught_share) * batch["outlined"][:, None]
