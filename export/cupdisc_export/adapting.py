@@ -16,10 +16,11 @@ from cupdisc.bundle import Bundle, NetworkName
 from cupdisc.errors import CupdiscError
 from cupdisc.outputs.files import require_empty
 from cupdisc.parallel import map_in_order
-from cupdisc_export.adapting_gate import gate_recipes
+from cupdisc_export.adapting_gate import gate_recipes, locator_recipe
+from cupdisc_export.adapting_risk import glaucoma_recipes, held_out_diagnoses
 from cupdisc_export.assemble import Settings, export
 from cupdisc_export.folds import fold_backends, fold_folders
-from cupdisc_export.trainable import for_grading, task_of
+from cupdisc_export.trainable import for_grading, task_of, write_start
 from cupdisc_train import run
 from cupdisc_train.data.examples import load_example
 from cupdisc_train.data.manifest import Entry, read_manifest
@@ -29,7 +30,6 @@ from cupdisc_train.evaluation.metrics import Estimate
 from cupdisc_train.evaluation.scoring import score_gradings, score_photos
 from cupdisc_train.loop import train
 from cupdisc_train.recipe import Recipe
-from cupdisc_train.tensors import write_tensors
 
 FEWEST, USUAL_PHOTOS, FOLDS = 20, 50, 3
 FOLD_SHARE = (FOLDS - 1) / FOLDS
@@ -46,13 +46,17 @@ log = logging.getLogger("cupdisc")
 
 @dataclass(frozen=True)
 class Comparison:
-    """`before` is in `nearest`, the parent's best grading. `after` is cross-validated."""
+    """`before` is in `nearest`, the parent's best grading. `after` is cross-validated.
+
+    If it `taught_glaucoma`, each `risk_auc` is of the photos that that network did not learn from.
+    """
 
     bundle: Bundle
     nearest: str
     before: dict[str, Estimate]
     after: dict[str, Estimate]
     taught_gate: bool = False
+    taught_glaucoma: bool = False
 
     @property
     def helped(self) -> bool:
@@ -73,7 +77,8 @@ def adapt(
     if len(graded) < FEWEST or len(gradings) > 1:
         raise CupdiscError(
             f"adapt needs {FEWEST} or more training photos with cups, all of one grading; "
-            f"the manifests have {len(graded)}, of {', '.join(gradings) or 'none'}"
+            f"the manifests have {len(graded)}, of {', '.join(gradings) or 'none'}. "
+            "With diagnoses alone, `cupdisc calibrate` sets the operating point"
         )
     (grading,), threads, backend = gradings, settings.threads, CpuBackend.load(parent, "int8")
     scored = score_gradings(graded, backend, parent, threads)
@@ -92,12 +97,12 @@ def adapt(
         }
         least = parent.description.thresholds.min_quality
         retakes = fmean((photo["quality"] or 0) < least for photo in scored[nearest])
-        teacher = Path(recipes["san"].start)
-        gates = gate_recipes(parent, entries, retakes, teacher, Path(scratch), steps)
-        jobs |= gates
-        context = DistributedContext(
-            torch.device("cpu")
-        )  # fits side by side use the cores better than threads do
+        locator = locator_recipe(parent, Path(scratch), steps)
+        gates = gate_recipes(parent, entries, retakes, locator, recipes["san"].start)
+        glaucoma = glaucoma_recipes(parent, entries, locator.start, steps)
+        jobs |= gates | glaucoma
+        # Fits side by side use the cores better than threads do.
+        context = DistributedContext(torch.device("cpu"))
         list(
             map_in_order(
                 lambda job: train(jobs[job], manifests, job, context, validate=False),
@@ -110,7 +115,11 @@ def adapt(
             for fold in range(FOLDS):
                 Path(scratch, f"{name}-{fold}").rename(folder / run.FOLDS / str(fold))
         bundle = export(
-            [*runs.values(), *gates], entries, out, replace(settings, grading=grading), parent
+            [*runs.values(), *gates, *glaucoma],
+            entries,
+            out,
+            replace(settings, grading=grading),
+            parent,
         )
         folds = fold_backends(fold_folders(runs), graded, CpuBackend.load(bundle, "fp32"), bundle)
         after = [
@@ -118,7 +127,19 @@ def adapt(
             for unseen, fold in folds
             for each in score_photos(unseen, fold, bundle, grading, threads)
         ]
-    return Comparison(bundle, nearest, before[nearest], figures(after, 0), bool(gates))
+    sides = before[nearest], figures(after, 0)
+    if glaucoma:
+        for side, each in zip(sides, (parent, bundle), strict=True):
+            side |= _risk_auc(held_out_diagnoses(entries), each, threads)
+    return Comparison(bundle, nearest, *sides, bool(gates), bool(glaucoma))
+
+
+def _risk_auc(entries: Sequence[Entry], bundle: Bundle, threads: int) -> dict[str, Estimate]:
+    backend, grading = CpuBackend.load(bundle, "int8"), bundle.choose_grading(None)
+    found = figures(
+        [each.values for each in score_photos(entries, backend, bundle, grading, threads)], 0
+    )
+    return {name: found[name] for name in ("risk_auc",) if name in found}
 
 
 def _recipe(
@@ -147,7 +168,7 @@ def _recipe(
         validation=0.0,
         start=str(start),
     )
-    write_tensors(start / run.WEIGHTS, for_grading(parent, name, nearest, torch.from_numpy(views)))
-    trained_on = parent.description.networks[name].trained_on
-    run.write_record(start, run.Record(recipe, grading, trained_on, parent.identity))
+    write_start(
+        recipe, for_grading(parent, name, nearest, torch.from_numpy(views)), parent, name, grading
+    )
     return recipe

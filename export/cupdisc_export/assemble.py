@@ -16,6 +16,7 @@ from cupdisc_export.photos import choose_photos, enough_photos
 from cupdisc_export.sources import read_sources
 from cupdisc_export.staging import stage_bundle
 from cupdisc_train.data.manifest import Entry
+from cupdisc_train.fitting.models import FEWEST
 
 log = logging.getLogger("cupdisc")
 
@@ -77,6 +78,11 @@ def export(
         figures |= verify.negatives_measured(negatives, staged, settings.threads)
         figures |= converted.drifts
         faults = converted.faults + verify.shortcomings(figures)
+        if "glaucoma" in sources and not models.fitted.risk:
+            faults.append(
+                f"the glaucoma network needs {FEWEST} ill and as many healthy photos that it did "
+                "not learn from, to set the risk on"
+            )
         figures = {name: round(value, 4) for name, value in figures.items() if math.isfinite(value)}
         if faults and not settings.unverified:
             raise ExportError(

@@ -1,6 +1,7 @@
 """The interval and the risk of a new bundle, and whether it states the eye."""
 
 import logging
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
@@ -8,16 +9,17 @@ from pathlib import Path
 
 from cupdisc.backends.cpu import CpuBackend
 from cupdisc.bundle import MEASURING, Bundle, NetworkName
+from cupdisc.clinical.fitted import Fitted
 from cupdisc.parallel import map_in_order
 from cupdisc_export import record
 from cupdisc_export.folds import fold_backends, fold_folders
 from cupdisc_export.sources import Source
-from cupdisc_train.data.manifest import Entry
+from cupdisc_train.data.manifest import VALIDATION, Entry
 from cupdisc_train.fitting import models
 from cupdisc_train.fitting.observations import Observation, observe
 
 NEEDS = {
-    "interval": "more photos with cups, or runs with folds",
+    "interval": "more photos with cups",
     "risk": "more diagnoses",
     "states_eye": "more photos with an eye",
 }
@@ -47,8 +49,8 @@ def fit(
         each = map_in_order(lambda entry: observe(entry, backend, bundle, unseen), photos, threads)
         return [observation for both in each for observation in both]
 
-    hashes = sorted(source.weights_sha256 for name, source in sources.items() if name in MEASURING)
-    key = record.key_of(*hashes, *sorted(entry.name for entry in entries if entry.split == "train"))
+    followed = (source for name, source in sources.items() if name in (*MEASURING, "glaucoma"))
+    key, sets = record.key_of(*sorted(each.weights_sha256 for each in followed)), _hashes(entries)
     trained_on, held_out = chosen
 
     @cache
@@ -67,13 +69,43 @@ def fit(
     else:
         seen = chosen_observed()
     recorded = None if folders else record.read(recorded_in, "fitted", record.Fitting, key)
-    fitted = replace(recorded.fitted if recorded else models.fit(seen), states_eye=states_eye)
-    if parent and (earlier := parent.description.fitted.risk) and not fitted.risk:
-        before = observed(trained_on, False, CpuBackend.load(parent, "int8"), parent)
-        fitted = replace(fitted, risk=models.carry_over(earlier, before, seen))
+    if recorded and sets.items() <= recorded.sets.items():
+        fitted, sets = recorded.fitted, recorded.sets
+    else:
+        diagnosed = _new_to_glaucoma_network(entries, sources, staged)
+        known = {each.entry: each for each in seen if each.clean}
+        rest = observed([e for e in diagnosed or () if e not in known], False, reference)
+        scored = known.values() if diagnosed is None else [*filter(None, map(known.get, diagnosed))]
+        earlier = parent.description.fitted.risk if parent and "glaucoma" not in sources else None
+        if parent and earlier:
+            before = observed(trained_on, False, CpuBackend.load(parent, "int8"), parent)
+            earlier = models.carry_over(earlier, before, seen)
+        risk = models.fit_risk([*scored, *rest], earlier) or earlier
+        fitted = Fitted(models.fit_interval(seen), risk)
+    fitted = replace(fitted, states_eye=states_eye)
     for name, need in NEEDS.items():
         if not getattr(fitted, name):
             log.warning(
                 "the bundle states no %s: that takes %s", name.removeprefix("states_"), need
             )
-    return record.Fitting(key, fitted)
+    return record.Fitting(key, fitted, sets)
+
+
+def _hashes(entries: Sequence[Entry]) -> dict[str, str]:
+    rows = defaultdict(list)
+    for each in entries:
+        if each.split == "train":
+            rows[each.dataset].append(f"{each.name} {each.grading} {each.vcdr} {each.glaucoma}")
+    return {name: record.key_of(*sorted(lines)) for name, lines in sorted(rows.items())}
+
+
+def _new_to_glaucoma_network(
+    entries: Sequence[Entry], sources: dict[NetworkName, Source], bundle: Bundle
+) -> list[Entry] | None:
+    """The diagnosed photos that it did not learn from; None if the bundle has no such network."""
+    if "glaucoma" not in bundle.networks:
+        return None
+    share = sources["glaucoma"].validation if "glaucoma" in sources else VALIDATION
+    sets = bundle.description.networks["glaucoma"].trained_on
+    diagnosed = (each for each in entries if each.split == "train" and each.glaucoma is not None)
+    return [each for each in diagnosed if each.dataset not in sets or each.held_out(share)]

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
 
@@ -28,10 +28,11 @@ class Calibration(msgspec.Struct, frozen=True, omit_defaults=True):
 
 @dataclass(frozen=True)
 class Fitting:
-    """`key` hashes SAN's and CSAR's weights and the training photos' names."""
+    """`key` hashes the weights that it follows, and `sets` each set's training rows."""
 
     key: str
     fitted: Fitted
+    sets: dict[str, str] = field(default_factory=dict)
 
 
 Recorded = TypeVar("Recorded", Calibration, Fitting)

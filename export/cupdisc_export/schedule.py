@@ -8,7 +8,7 @@ from cupdisc_train.recipe import Recipe, Settings, read_recipe
 
 FOLDS = 3
 STUDENTS = "san-edge", "csar-edge"
-NETWORKS = "locator", *STUDENTS, "gate", "survey"
+NETWORKS = "locator", *STUDENTS, "gate", "survey", "glaucoma"
 
 FEWEST_NEGATIVES = 500
 """Pictures with no retina that the locator and the gate need."""
@@ -22,6 +22,7 @@ class Schedule:
     """
 
     teachers: int
+    glaucoma_teachers: tuple[str, ...]
     changes: dict[str, Settings]
     fold_steps: dict[str, int]
 
@@ -32,6 +33,7 @@ _MIRRORED = {"network": {"twin_loss": 4.0}}
 SCHEDULES = {
     "short": Schedule(
         1,
+        (),
         {
             "san-teacher": {"steps": 700},
             "locator": {"steps": 2500},
@@ -39,11 +41,13 @@ SCHEDULES = {
             "csar-edge": {"steps": 700},
             "gate": {"steps": 3000},
             "survey": {"steps": 2000},
+            "glaucoma": {"steps": 2000},
         },
         {},
     ),
     "full": Schedule(
         4,
+        ("glaucoma-teacher", "glaucoma-wide"),
         {
             "locator": {"steps": 10000, "batch": 128, "learning_rate": 6e-3},
             "san-edge": {"steps": 8000, "batch": 128, "learning_rate": 5e-3, **_MIRRORED},
@@ -54,12 +58,14 @@ SCHEDULES = {
 }
 
 
-def plan(schedule: Schedule, runs: Path, steps: int | None, imagenet: bool) -> dict[Path, Recipe]:
+def plan(
+    schedule: Schedule, runs: Path, steps: int | None, imagenet: bool, diagnosed: bool = True
+) -> dict[Path, Recipe]:
     """By its folder, each run. A fold has a teacher of its own, which never saw its photos."""
 
     def recipe(name: str, **settings: object) -> Recipe:
         changes = [schedule.changes.get(name, {}), settings, {"steps": steps} if steps else {}]
-        if name == "san-teacher" and not imagenet:
+        if name.endswith("-teacher") and not imagenet:
             changes.append({"network": {"pretrained": ""}})
         return read_recipe(name, *changes)
 
@@ -78,4 +84,8 @@ def plan(schedule: Schedule, runs: Path, steps: int | None, imagenet: bool) -> d
     locator, san = str(runs / "locator"), str(runs / "san-edge")
     jobs[runs / "gate"] = recipe("gate", teachers=[locator, san])
     jobs[runs / "survey"] = recipe("survey", teachers=[locator])
+    if diagnosed:
+        tutors = [runs / "teachers" / name for name in schedule.glaucoma_teachers]
+        jobs |= {folder: recipe(folder.name, teachers=[locator, san]) for folder in tutors}
+        jobs[runs / "glaucoma"] = recipe("glaucoma", teachers=[locator, san, *map(str, tutors)])
     return jobs

@@ -1,6 +1,7 @@
 """From a bundle back to a PyTorch network that can be trained further."""
 
 from itertools import pairwise
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -11,8 +12,10 @@ from cupdisc.backends.cpu import open_graph
 from cupdisc.bundle import Bundle, NetworkName, trainable_file
 from cupdisc.errors import BundleError
 from cupdisc_export.onnx_to_torch import load_from_graph
+from cupdisc_train import run
+from cupdisc_train.recipe import Recipe
 from cupdisc_train.tasks import CsarTask, SanTask
-from cupdisc_train.tensors import read_tensors
+from cupdisc_train.tensors import read_tensors, write_tensors
 
 
 def task_of(bundle: Bundle, name: NetworkName) -> SanTask | CsarTask:
@@ -81,3 +84,16 @@ def _renormalise(conv: nn.Conv2d, norm: Any) -> None:
         norm.bias.copy_(bias + norm.running_mean)
 
     norm.register_forward_pre_hook(take_statistics)
+
+
+def write_start(
+    recipe: Recipe,
+    weights: dict[str, Tensor],
+    parent: Bundle,
+    name: NetworkName,
+    gradings: tuple[str, ...] = (),
+) -> None:
+    """Write a bundle's network as the run that `recipe` starts from."""
+    start, trained_on = Path(recipe.start), parent.description.networks[name].trained_on
+    write_tensors(start / run.WEIGHTS, weights)
+    run.write_record(start, run.Record(recipe, gradings, trained_on, parent.identity))

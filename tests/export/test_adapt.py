@@ -82,7 +82,7 @@ def test_make_builds_a_whole_bundle_without_opening_the_default(
     with monkeypatch.context() as patch:
         patch.setattr("cupdisc.bundle.DEFAULT", tmp_path / "absent")
         words = ["--out", tmp_path / "own", "--steps", 1, "--no-imagenet", "--unverified"]
-        assert cli("make", manifest, negatives, *words, "--photos", 2) == 0
+        assert cli("make", manifest, negatives, *words, "--photos", 2, "--schedule", "full") == 0
     own, default = open_bundle(tmp_path / "own").description, open_bundle().description
     assert own.descends_from == ()
     assert own.networks["san"].trained_on.keys() == {"drawn"}
@@ -91,6 +91,7 @@ def test_make_builds_a_whole_bundle_without_opening_the_default(
         value for key, value in default.sha256.items() if "weights" in key
     }
     assert not own.fitted.states_eye
+    assert "glaucoma" not in own.networks  # eleven diagnoses are too few
     assert len(list(tmp_path.glob("own-runs/*/folds/*"))) == 6
     assert str(tmp_path) not in (tmp_path / "own" / "bundle.json").read_text()
 
@@ -118,3 +119,22 @@ def test_adapt_teaches_the_locator_and_the_gate_a_cameras_false_discs(
     assert {row.status for row in screener.screen_many(negatives.parent.glob("*.jpg"))} == {
         "retake"
     }
+
+
+def test_make_blames_its_runs_folder_for_a_clash(manifest, negatives, tmp_path, capsys):
+    (tmp_path / "runs/teachers/0").mkdir(parents=True)
+    (tmp_path / "runs/teachers/0/notes.txt").write_text("mine")
+    words = ["--out", tmp_path / "own", "--runs", tmp_path / "runs", "--unverified"]
+    assert cli("make", manifest, negatives, *words) == 2
+    assert "holds no run; give --runs a new folder" in capsys.readouterr().err
+
+
+@pytest.mark.slow
+def test_adapt_learns_from_a_clinics_diagnoses(data, tmp_path, capsys):
+    words = [write_set(tmp_path / "clinic", 28), data / "hygd/manifest.csv", "--unverified"]
+    assert cli("adapt", *words, "--out", tmp_path / "bundle", "--steps", 3) == 0
+    assert "risk_auc" in capsys.readouterr().out
+    old, new = open_bundle().description, open_bundle(tmp_path / "bundle").description
+    assert new.sha256["glaucoma.weights"] != old.sha256["glaucoma.weights"]
+    assert new.fitted.risk.appearance > 0
+    assert new.fitted.risk.refer_from != old.fitted.risk.refer_from

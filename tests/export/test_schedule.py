@@ -13,7 +13,7 @@ CHECKPOINTS = Path(__file__).parents[2] / "train" / "checkpoints"
 def test_a_teacher_comes_first_and_held_out_what_its_student_does(name):
     jobs = plan(SCHEDULES[name], Path("runs"), None, imagenet=True)
     pairs = [(Path(teacher), folder) for folder, job in jobs.items() for teacher in job.teachers]
-    assert len({student for _, student in pairs}) == (10 if SCHEDULES[name].fold_steps else 4)
+    assert len({student for _, student in pairs}) == {"short": 5, "full": 13}[name]
     for teacher, student in pairs:
         assert list(jobs).index(teacher) < list(jobs).index(student)
         assert len({(jobs[each].validation, jobs[each].fold) for each in (teacher, student)}) == 1

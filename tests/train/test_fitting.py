@@ -10,7 +10,7 @@ from PIL import Image
 
 from cupdisc.bundle import open_bundle
 from cupdisc.cli import main
-from cupdisc.clinical.fitted import UNCERTAINTY_FEATURES, Fitted
+from cupdisc.clinical.fitted import UNCERTAINTY_FEATURES, Risk
 from cupdisc_train.data.manifest import Entry, read_manifest
 from cupdisc_train.evaluation.corruptions import CORRUPTIONS
 from cupdisc_train.fitting import models
@@ -79,7 +79,8 @@ def test_a_cameras_share_of_glaucoma_does_not_become_a_marker():
 
 
 def test_too_few_labels_fit_nothing():
-    assert models.fit([observation(glaucoma=bool(n % 2), miss=0.1) for n in range(18)]) == Fitted()
+    seen = [observation(glaucoma=bool(n % 2), miss=0.1) for n in range(18)]
+    assert (models.fit_interval(seen), models.fit_risk(seen)) == (None, None)
 
 
 @pytest.mark.parametrize("folds", [2, 3, 7, 10])
@@ -143,3 +144,20 @@ def test_a_risk_carried_over_scores_the_same_eyes_alike():
     carried = models.carry_over(risk, before, after)
     scores = [risk.score(each.risk_features) for each in before]
     assert [carried.score(each.risk_features) for each in after] == pytest.approx(scores, abs=0.003)
+
+
+def test_a_few_diagnoses_move_an_earlier_risk_only_a_little():
+    rng, earlier = np.random.default_rng(0), Risk((2.0, 2.0, -4.0), -2.0, 0.3, appearance=1.0)
+
+    spread = 0.1, 0.1, 0.05, 2
+
+    def draw(count):
+        return [
+            observation("a", bool(ill), risk_features=rng.normal((0.5, 0.5, 0.2, 4 * ill), spread))
+            for ill in np.arange(count) % 2
+        ]
+
+    few = draw(40)
+    alone, drawn = models.fit_risk(few), models.fit_risk(few, earlier)
+    assert abs(drawn.appearance - 1) < 0.2 < abs(alone.appearance - 1)
+    assert models.fit_risk(few[:36], earlier) is None

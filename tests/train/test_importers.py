@@ -174,3 +174,43 @@ def test_pictures_with_no_outlines_are_imported_as_what_they_show(negatives, tmp
     assert [(entry.shows, entry.mask, entry.image.is_file()) for entry in entries] == [
         ("no_retina", None, True)
     ] * 6
+
+
+@pytest.fixture
+def diagnosed(put, pair, tmp_path):
+    """Imports four photos with this table."""
+    for name in ("a.jpg", "b.jpg", "2024/c.png", "d.jpg"):
+        put(f"photos/{name}", pair[0])
+
+    def run(table):
+        (tmp_path / "table.csv").write_text(table)
+        return main(["import", "folder", "photos", "--diagnoses", "table.csv", "--out", "set"])
+
+    return run
+
+
+def test_a_table_gives_diagnoses_people_eyes_and_splits(diagnosed, tmp_path):
+    rows = "photos/a.jpg;1;P1;OD;", "B.JPG;no;=1+1;left;test", "c;;p1;;"
+    assert diagnosed("\n".join(["File;Glaucoma;Patient ID;Eye;Split", *rows])) == 0
+    entries = read_manifest(tmp_path / "set" / "manifest.csv")
+    assert {e.image.stem: (e.glaucoma, e.person, e.eye, e.split) for e in entries} == {
+        "a": (True, "P1", "right", "train"),
+        "b": (False, "./=1+1", "left", "test"),
+        "c": (None, "P1", None, "train"),
+        "d": (None, "", None, "train"),
+    }
+
+
+@pytest.mark.parametrize(
+    ("rows", "cause"),
+    [
+        ("e.jpg,1", "line 2: 'e.jpg' is not among the photos"),
+        ("a.jpg,1\na,0", "listed twice"),
+        ("a.jpg,suspect", "glaucoma is 'suspect'"),
+        ("", "lists no photo"),
+    ],
+)
+def test_a_table_that_does_not_fit_imports_nothing(diagnosed, tmp_path, capsys, rows, cause):
+    assert diagnosed(f"image,glaucoma\n{rows}\n") == 2
+    assert cause in capsys.readouterr().err
+    assert not (tmp_path / "set").exists()

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -11,6 +12,7 @@ from cupdisc import Ellipse
 from cupdisc.outputs.drawing import draw_mask
 from cupdisc_train.data.manifest import read_manifest
 from cupdisc_train.evaluation import metrics
+from cupdisc_train.evaluation.figures import figures, figures_by_cup_size, retest_figures
 from cupdisc_train.evaluation.scoring import score_gradings, score_photos
 
 
@@ -86,3 +88,36 @@ def test_evaluate_counts_a_photo_that_screening_would_send_back(cupdisc, manifes
     assert (report["retakes"], report["gradings"]) == ({"not_fundus": 1}, ["origa"])
     assert report["figures"]["disc_dice"]["photos"] == 2
     assert 0.4 < report["figures"]["disc_dice"]["value"] < 0.7
+
+
+def test_a_ratio_pulled_to_the_middle_shows_in_the_slope_and_by_cup_size():
+    photos = [
+        {"expert": ratio, "vcdr": 0.55 + 0.6 * (ratio - 0.55), "interval_covers": ratio < 0.7}
+        for ratio in (0.3, 0.4, 0.5, 0.6, 0.8, 0.9)
+    ]
+    assert figures(photos, 0)["vcdr_slope"].value == pytest.approx(0.6)
+    found = {name: figure.value for name, figure in figures_by_cup_size(photos).items()}
+    assert (found["small_cup_bias"], found["large_cup_bias"]) == pytest.approx((0.08, -0.12))
+    assert (found["middle_cup_mae"], found["middle_cup_covers"]) == pytest.approx((0.02, 1))
+    assert found["large_cup_covers"] == 0
+
+
+def test_retests_pair_the_photos_of_one_eye(manifest):
+    entry = read_manifest(manifest)[0]
+    readings = [
+        ("a", "left", 0.5, False),
+        ("a", "right", 0.9, True),
+        ("b", "left", 0.6, True),
+        ("", "left", 0.1, False),
+        ("a", "left", 0.54, False),
+        ("b", "left", 0.56, False),
+        ("", "left", 0.9, True),
+    ]
+    found = retest_figures(
+        [
+            (replace(entry, person=person, eye=eye), {"vcdr": ratio, "refer": refer})
+            for person, eye, ratio, refer in readings
+        ]
+    )
+    assert found["retest_deviation"].value == pytest.approx(0.04 / 2**0.5)
+    assert (found["retest_advice_differs"].value, found["retest_deviation"].photos) == (0.5, 2)

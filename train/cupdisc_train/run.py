@@ -23,6 +23,17 @@ MANIFESTS = "manifests.txt"
 """This machine's paths to the data, kept apart so that the record can be shared."""
 
 
+class FolderTakenError(CupdiscError):
+    """A run cannot start or go on in this folder."""
+
+    def __init__(self, cause: str) -> None:
+        super().__init__(cause)
+        self.cause = cause
+
+    def __str__(self) -> str:
+        return f"{self.cause}; choose a new folder"
+
+
 @dataclass(frozen=True)
 class Record:
     """`photos` counts the training photos of each set, or a teacher's where it had more.
@@ -49,15 +60,11 @@ def open_run(folder: Path, record: Record, manifests: Sequence[Path]) -> dict[st
     """Start a run in a new folder, or return the checkpoint of this same run."""
     if (folder / RECORD).exists():
         if read_record(folder) != record:
-            raise CupdiscError(
-                f"{folder} holds a run of another recipe or other data; choose a new folder"
-            )
+            raise FolderTakenError(f"{folder} holds a run of another recipe or other data")
         if (folder / WEIGHTS).exists() and not (folder / CHECKPOINT).exists():
-            raise CupdiscError(
-                f"{folder} holds weights but no checkpoint to go on from; choose a new folder"
-            )
+            raise FolderTakenError(f"{folder} holds weights but no checkpoint to go on from")
     elif folder.exists() and any(path.suffix != ".partial" for path in folder.iterdir()):
-        raise CupdiscError(f"{folder} is not empty and holds no run; choose a new folder")
+        raise FolderTakenError(f"{folder} is not empty and holds no run")
     write_record(folder, record)
     listing = "".join(f"{path.absolute()}\n" for path in manifests)
     write_atomically(folder / MANIFESTS, listing.encode())

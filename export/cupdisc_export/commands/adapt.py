@@ -31,7 +31,7 @@ def run(arguments: argparse.Namespace) -> int:
     print(f"Before: {parent.identity} in its nearest grading, {outcome.nearest}.")
     print(f"After: {FOLDS}-fold cross-validation on {outcome.after['cup_dice'].photos} photos.\n")
     print(f"{'figure':<12}{'before':>8}{'after':>8}")
-    for name in SHOWN:
+    for name in (*SHOWN, *["risk_auc"] * outcome.taught_glaucoma):
         cells = (
             f"{side[name].value:.3f}" if name in side else "-"
             for side in (outcome.before, outcome.after)
@@ -42,7 +42,9 @@ def run(arguments: argparse.Namespace) -> int:
     )
     if outcome.taught_gate:
         print("Its gate learned from your pictures too: try it on others from the same camera.")
-    if not outcome.helped and outcome.taught_gate:
+    if outcome.taught_glaucoma:
+        print("Its risk learned from your diagnoses; risk_auc is of the people held out from that.")
+    if not outcome.helped and (outcome.taught_gate or outcome.taught_glaucoma):
         print(f"Its outlines are no better than the old model's with --grading {outcome.nearest}.")
     elif not outcome.helped:
         print(f"Adapting did not help: keep the model you had, with --grading {outcome.nearest}.")

@@ -8,6 +8,7 @@ from typing import TypeVar
 from cupdisc.clinical.rim import Eye
 from cupdisc.errors import TableError
 from cupdisc.inputs.people import People
+from cupdisc.inputs.photo_index import PhotoIndex
 from cupdisc.inputs.tables import EYE_NAMES, read_table
 
 Meaning = TypeVar("Meaning")
@@ -29,14 +30,23 @@ class Diagnosis:
     eye: Eye | None
     is_test: bool
 
+    @property
+    def names_person(self) -> bool:
+        return self.person != os.path.realpath(self.image)
 
-def read_diagnoses(path: Path) -> list[Diagnosis]:
-    """An `image` is a path from the table's folder. A row with no `split` is a training row."""
+
+def read_diagnoses(path: Path, photos: PhotoIndex | None = None) -> list[Diagnosis]:
+    """An `image` is a path from the table's folder, or the end of the path of one of `photos`.
+
+    A row with no `split` is a training row.
+    """
     found: dict[str, Diagnosis] = {}
     tested: dict[str, bool] = {}
     people, may_be_empty = People(), ("glaucoma", "person", "eye", "split")
     for place, row in read_table(path, ("image", "glaucoma"), may_be_empty):
         image = path.parent / row["image"].replace("\\", "/")
+        if photos:
+            image = _among(photos, place, row["image"])
         glaucoma = _meaning(place, row, "glaucoma", DIAGNOSES)
         is_test = bool(_meaning(place, row, "split", _IS_TEST))
         if glaucoma is not None and not os.path.isfile(image):
@@ -52,6 +62,16 @@ def read_diagnoses(path: Path) -> list[Diagnosis]:
         eye = _meaning(place, row, "eye", EYE_NAMES)
         found[real] = Diagnosis(image, glaucoma, person, eye, is_test)
     return list(found.values())
+
+
+def _among(photos: PhotoIndex, place: str, cell: str) -> Path:
+    try:
+        found = photos.find(cell)
+    except LookupError as error:
+        raise TableError(f"{place}: {cell!r} fits both {' and '.join(error.args)}") from error
+    if not found:
+        raise TableError(f"{place}: {cell!r} is not among the photos")
+    return Path(found[0])
 
 
 def _meaning(

@@ -34,10 +34,17 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="for pictures with no outlines, in place of --masks: a readable disc, a fundus whose "
         "disc is unreadable, or no retina",
     )
+    layout.add_argument(
+        "--diagnoses",
+        type=Path,
+        metavar="TABLE",
+        help="with the columns image and glaucoma (1 or 0), and optionally person, eye and split",
+    )
     layout.add_argument("--split", choices=("train", "test"), default="train")
 
 
 def run(arguments: argparse.Namespace) -> int:
+    from cupdisc_train.importers.diagnoses import with_diagnoses
     from cupdisc_train.importers.encodings import parse_encoding
     from cupdisc_train.importers.layouts import LAYOUTS
     from cupdisc_train.importers.plain import plain_folder, unlabelled_folder
@@ -45,6 +52,9 @@ def run(arguments: argparse.Namespace) -> int:
 
     if not arguments.source.is_dir():
         raise CupdiscError(f"{arguments.source} is not a folder")
+    table = arguments.diagnoses if arguments.layout == "folder" else None
+    if table and not (arguments.masks or arguments.cups):
+        arguments.shows = arguments.shows or "disc"
     if arguments.layout == "folder" and arguments.shows:
         if arguments.masks or arguments.cups:
             raise CupdiscError(
@@ -54,14 +64,16 @@ def run(arguments: argparse.Namespace) -> int:
     elif arguments.layout == "folder":
         if not (arguments.masks and arguments.encoding and arguments.grading):
             raise CupdiscError(
-                "give --masks, --encoding and --grading; or --shows, with no outlines"
+                "give --masks, --encoding and --grading; or --shows or --diagnoses, with no "
+                "outlines"
             )
         places = [place for place in (arguments.masks, arguments.cups) if place]
         encoding, grading = parse_encoding(arguments.encoding), arguments.grading.lower()
         items = plain_folder(arguments.source, places, encoding, arguments.split)
     else:
         items, grading = LAYOUTS[arguments.layout](arguments.source), arguments.layout
-    write_set(list(items), grading, arguments.out, arguments.threads)
+    listed = with_diagnoses(list(items), table) if table else list(items)
+    write_set(listed, grading, arguments.out, arguments.threads)
     if grading:
         logging.getLogger("cupdisc").info("look at the contact sheets in %s", arguments.out)
     return 0

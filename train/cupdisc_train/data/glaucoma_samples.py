@@ -42,7 +42,7 @@ def balanced_weights(examples: Sequence[Example]) -> Floats:
         ]
     )
     read = np.isfinite([(each.teacher_ratio, each.teacher_odds) for each in examples]).any(1)
-    taught = read & [entry.glaucoma is None for entry in entries]
+    taught = read & np.array([entry.glaucoma is None for entry in entries])
     shared: Floats = weights / weights.sum() * (1 - UNDIAGNOSED)
     return shared + taught / max(taught.sum(), 1) * UNDIAGNOSED
 

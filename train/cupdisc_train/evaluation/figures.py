@@ -43,7 +43,7 @@ def figures(
 
 
 def figures_by_cup_size(photos: Sequence[Values]) -> dict[str, metrics.Estimate]:
-    found = {}
+    found: dict[str, metrics.Estimate] = {}
     for size, (low, high) in CUP_SIZES.items():
         sized = [p for p in photos if (ratio := p["expert"]) is not None and low <= ratio < high]
         wanted: Statistics = {

@@ -1,7 +1,7 @@
 """From observations to the bundle's small models. Each is None where there are too few labels."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,8 +9,10 @@ from numpy.typing import NDArray
 from scipy.optimize import minimize, nnls
 from scipy.special import expit
 
-from cupdisc.clinical.fitted import Fitted, Interval, Risk
+from cupdisc.clinical.fitted import Interval, Risk
 from cupdisc.geometry.shapes import Floats
+from cupdisc_train.data.glaucoma_samples import with_both_diagnoses
+from cupdisc_train.data.manifest import Entry
 from cupdisc_train.fitting.observations import Observation
 
 COVERAGE = 0.9
@@ -18,11 +20,6 @@ SENSITIVITY = 0.85
 EYE_ACCURACY = 0.95
 FEWEST = 19
 """Photos of a grading for an interval, of each diagnosis for a risk, and of each eye for a side."""
-
-
-def fit(seen: Sequence[Observation]) -> Fitted:
-    clean = [each for each in seen if each.clean]
-    return Fitted(fit_interval(seen), fit_risk(clean))
 
 
 def fit_interval(seen: Sequence[Observation]) -> Interval | None:
@@ -52,20 +49,25 @@ def fit_interval(seen: Sequence[Observation]) -> Interval | None:
     return Interval(_short(weights), factors)
 
 
-def fit_risk(seen: Sequence[Observation]) -> Risk | None:
+def enough_diagnoses(entries: Sequence[Entry]) -> bool:
+    """Whether a risk can be fitted on these photos."""
+    both = with_both_diagnoses(entries)
+    counts = Counter(entry.glaucoma for entry in entries if entry.dataset in both)
+    return min(counts[True], counts[False]) >= FEWEST
+
+
+def fit_risk(seen: Sequence[Observation], prior: Risk | None = None) -> Risk | None:
     """Each set has an intercept of its own, so its share of glaucoma teaches the features nothing.
 
     The score takes the mean of those. The operating point is the highest at which the sets'
-    mean sensitivity reaches `SENSITIVITY`.
+    mean sensitivity reaches `SENSITIVITY`. The weights are drawn towards the `prior`'s, or 0.
     """
-    known = [each for each in seen if each.entry.glaucoma is not None]
-    diagnoses = defaultdict(set)
-    for each in known:
-        diagnoses[each.entry.dataset].add(each.entry.glaucoma)
-    known = [each for each in known if len(diagnoses[each.entry.dataset]) == 2]
-    ill = np.array([each.entry.glaucoma for each in known], bool)
-    if min(ill.sum(), (~ill).sum()) < FEWEST:
+    entries = [each.entry for each in seen]
+    if not enough_diagnoses(entries):
         return None
+    both = with_both_diagnoses(entries)
+    known = [e for e in seen if e.entry.glaucoma is not None and e.entry.dataset in both]
+    ill = np.array([each.entry.glaucoma for each in known], bool)
     risk_features, names = (
         np.array([each.risk_features for each in known]),
         [each.entry.dataset for each in known],
@@ -73,9 +75,10 @@ def fit_risk(seen: Sequence[Observation]) -> Risk | None:
     sets = np.equal.outer(names, sorted(set(names))).astype(float)
     centre, spread = risk_features.mean(0), risk_features.std(0) + 1e-6
     penalties = [5.0] * len(centre) + [0.01] * sets.shape[1]
-    solved = _logistic(
-        np.hstack([(risk_features - centre) / spread, sets]), ill, np.array(penalties)
-    )
+    expected = np.zeros(len(penalties))
+    expected[: len(centre)] = spread * (*prior.weights, prior.appearance) if prior else 0
+    features = np.hstack([(risk_features - centre) / spread, sets])
+    solved = _logistic(features, ill, np.array(penalties), expected)
     weights = solved[: len(centre)] / spread
     bias = solved[len(centre) :].mean() - centre @ weights
     scores, shares = expit(risk_features[ill] @ weights + bias), sets[ill] @ (1 / sets[ill].sum(0))
@@ -113,15 +116,17 @@ def tells_the_eye(seen: Sequence[Observation]) -> bool:
     return len(right) >= 2 * FEWEST and float(np.mean(right)) >= EYE_ACCURACY
 
 
-def _logistic(features: Floats, labels: NDArray[np.bool_], penalties: Floats) -> Floats:
-    """Logistic regression, with a ridge penalty for each weight."""
+def _logistic(
+    features: Floats, labels: NDArray[np.bool_], penalties: Floats, expected: Floats
+) -> Floats:
+    """Logistic regression, with a ridge penalty for each weight's distance from `expected`."""
 
     def loss(weights: Floats) -> tuple[float, Floats]:
-        odds = features @ weights
-        value = (np.logaddexp(0, odds) - labels * odds).sum() + penalties @ weights**2 / 2
-        return value, features.T @ (expit(odds) - labels) + penalties * weights
+        odds, moved = features @ weights, weights - expected
+        value = (np.logaddexp(0, odds) - labels * odds).sum() + penalties @ moved**2 / 2
+        return value, features.T @ (expit(odds) - labels) + penalties * moved
 
-    solved: Floats = minimize(loss, np.zeros(len(penalties)), jac=True, method="L-BFGS-B").x
+    solved: Floats = minimize(loss, expected, jac=True, method="L-BFGS-B").x
     return solved
 
 

@@ -29,6 +29,7 @@ class Item:
     glaucoma: bool | None = None
     narrow: bool = False
     shows: Content = "disc"
+    person: str = ""
 
     def read_mask(self, size: Size) -> Pixels:
         """(height, width) uint8: 0 background, 1 rim, 2 cup."""

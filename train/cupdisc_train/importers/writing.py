@@ -22,6 +22,7 @@ from cupdisc.geometry.shapes import Circle
 from cupdisc.inputs.photo import read_photo
 from cupdisc.outputs.drawing import CUP_COLOUR, DISC_COLOUR, encode, titled
 from cupdisc.outputs.files import require_empty, write_atomically
+from cupdisc.outputs.rows import as_cell
 from cupdisc.parallel import map_in_order
 from cupdisc.pipeline import locate
 from cupdisc_train.data.examples import SURE, disc_of
@@ -86,7 +87,7 @@ def _write(item: Item, grading: str, folder: Path, locator: CpuBackend) -> _Impo
     except PhotoError as error:
         raise CupdiscError(f"{item.photo}: {error}") from error
     row = {"image": f"images/{item.name}", "split": item.split, "eye": item.eye}
-    row["shows"] = item.shows
+    row |= {"shows": item.shows, "person": as_cell(item.person)}
     row["glaucoma"] = "" if item.glaucoma is None else str(int(item.glaucoma))
     (folder / row["image"]).parent.mkdir(parents=True, exist_ok=True)
     shutil.copyfile(item.photo, folder / row["image"])
