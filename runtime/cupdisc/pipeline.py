@@ -95,15 +95,14 @@ class Pipeline:
 
     def inspect(self, photo: Photo, guess: Circle | None = None) -> Inspection:
         """`guess` is where the disc was in a video's last frame."""
-        limits = self.bundle.description.thresholds
         frame, survey = self._straighten(photo)
         if frame.bgr != photo.frame.bgr:
             photo = replace(photo, frame=replace(photo.frame, bgr=frame.bgr))
-        detail = min(self.bundle.view(name).detail for name in MEASURING)
-        frame, detection = locate(photo, self.backend, limits, frame, survey, guess, detail)
-        reason = gate.check_picture(survey, detection, limits)
-        has_disc = reason not in gate.NOTHING_TO_SEE and detection.presence >= limits.min_presence
-        return Inspection(photo, frame, survey, detection, has_disc, reason)
+        return self._locate_and_gate(photo, frame, survey, guess)
+
+    def track(self, photo: Photo, guess: Circle, survey: Survey) -> Inspection:
+        """As `inspect`, with an earlier frame's `survey`: enough to guide by, but not to report."""
+        return self._locate_and_gate(photo, replace(photo.frame, axes=guess.axes), survey, guess)
 
     def analyse(self, inspection: Inspection) -> Analysis:
         return self.measure(
@@ -140,6 +139,16 @@ class Pipeline:
             model=self.model,
             grading=self.grading,
         )
+
+    def _locate_and_gate(
+        self, photo: Photo, frame: Frame, survey: Survey, guess: Circle | None
+    ) -> Inspection:
+        limits = self.bundle.description.thresholds
+        detail = min(self.bundle.view(name).detail for name in MEASURING)
+        frame, detection = locate(photo, self.backend, limits, frame, survey, guess, detail)
+        reason = gate.check_picture(survey, detection, limits)
+        has_disc = reason not in gate.NOTHING_TO_SEE and detection.presence >= limits.min_presence
+        return Inspection(photo, frame, survey, detection, has_disc, reason)
 
     @traceable
     def _straighten(self, photo: Photo) -> tuple[Frame, Survey]:

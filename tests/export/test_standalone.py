@@ -12,6 +12,7 @@ import pytest
 
 from cupdisc import CupdiscError, Reason, Screener
 from cupdisc.cli import main
+from cupdisc.clinical.fitted import Fitted
 from cupdisc.inputs.photo import SAMPLE
 from cupdisc_export.standalone.model import standalone
 from cupdisc_export.standalone.outputs import CODES, encode
@@ -178,6 +179,14 @@ def test_other_bundles_and_settings(retina, settings):
         assert (
             agree(run, screener, as_camera_shows(MEASURED[photo](retina), screener)).eye == "left"
         )
+
+
+@pytest.mark.slow
+def test_what_a_bundle_has_not_fitted_is_not_a_number(retina):
+    screener = Screener(device="cpu")
+    vars(screener.bundle.description)["fitted"] = Fitted()
+    result = agree(load(standalone(screener).SerializeToString()), screener, retina)
+    assert (result.advice, result.risk, result.vcdr_low, result.eye) == ("routine", *[None] * 3)
 
 
 @pytest.mark.slow

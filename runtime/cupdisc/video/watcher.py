@@ -13,15 +13,13 @@ from cupdisc.screener import Screener
 from cupdisc.video.eye_track import CONFIRMING, HIDING, DiscFrame, EyeTrack, KeptFrame
 from cupdisc.video.guidance import guide, speed_of
 from cupdisc.video.infrared import FLASH_PAUSE, Lighting
+from cupdisc.video.tracking import DiscTracker
 from cupdisc.video.vessels import VesselPattern
 
 BLINK = 1.0
 """Seconds for which a disc may be gone before its eye has left."""
 
 MOST_TRACKS = 4
-
-RESIZED = 1.15
-"""A disc that has grown or shrunk by this much is sought afresh, since tracking may have crept."""
 
 _TOO_BRIEF = "The optic disc was in view too briefly. Hold the camera on it."
 
@@ -52,7 +50,7 @@ class Watcher:
         self.screener, self._frame = screener, -1
         self._pipeline, self._name = screener.pipeline, name
         self._disc: Circle | None = None
-        self._radius = 0.0  # the disc's, when the whole frame was last searched
+        self._tracker = DiscTracker(screener.pipeline)
         self._seen_at = self._fed_at = -math.inf
         self._fed = 0  # frames since the source last paused
         self._lighting = Lighting()
@@ -101,16 +99,10 @@ class Watcher:
 
     def _inspect(self, photo: Photo, seconds: float) -> tuple[Inspection, bool, bool]:
         """Look where the disc last was. Also says whether the frame is grey, and a flash photo."""
-        guess = self._disc
-        if guess and not self._radius / RESIZED < guess.radius < self._radius * RESIZED:
-            guess = None
-        seen = self._pipeline.inspect(photo, guess)
+        seen = self._tracker.inspect(photo, seconds, self._disc)
         grey, flash = self._lighting.classify(seen, seconds)
-        if flash:  # a photo may have another size and field than the viewfinder
-            seen = self._pipeline.inspect(photo) if guess else seen
-            guess = self._disc = None
-        if not guess:
-            self._radius = seen.detection.disc.radius
+        if flash and self._disc:  # a photo may have another size and field than the viewfinder
+            seen, self._disc = self._tracker.inspect(photo, seconds, None), None
         return seen, grey, flash
 
     def _follow(self, seen: Inspection, shown: DiscFrame) -> tuple[EyeTrack, DiscFrame]:
@@ -127,7 +119,8 @@ class Watcher:
                 if analysis.reason:
                     return self._follow(seen, replace(shown, fault=analysis.reason))
             if track.is_beaten_by(score := seen.quality * shown.pattern.sharpness):
-                result = self._pipeline.report(seen, analysis) if analysis else None
+                whole = self._tracker.surveyed  # or else `_result` screens the frame from the start
+                result = self._pipeline.report(seen, analysis) if analysis and whole else None
                 track.keep(KeptFrame(self._frame, score, _copied(seen.photo), result))
         if not known:
             if not shown.sharp and self._tracks and self._tracks[-1].anonymous:

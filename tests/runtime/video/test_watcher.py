@@ -137,6 +137,22 @@ def test_a_steady_eye_is_tracked_and_seldom_measured(screener, left, monkeypatch
     watched(screener, left[30:40] * 2)
     assert (runs["locator-wide"], runs["locator-near"]) in ((1, 20), (2, 21))
     assert all(3 <= runs[name] <= 4 for name in MEASURING)
+    assert 3 <= runs["survey"] <= 4
+
+
+def test_a_second_disc_is_noticed_while_the_first_is_tracked(screener, retina):
+    small = cv2.resize(retina, (470, 470), interpolation=cv2.INTER_AREA)
+    one, two = (np.hstack([small, other]) for other in (small * 0, small[::-1, ::-1] // 2))
+    guidance, (result,) = watched(screener, [one] * 4 + [two] * 10)
+    assert (guidance[3], guidance[-1]) == ("good", "two_discs")
+    assert np.array_equal(result.photo, one)
+
+
+def test_a_result_never_rests_on_another_frames_survey(screener, left, right):
+    results = watched(screener, left[28:32] + right[8:12])[1]
+    assert [result.eye for result in results] == ["left", "right"]
+    for result in results:
+        assert result.vcdr == pytest.approx(screener.screen(result.photo).vcdr, abs=0.01)
 
 
 def test_an_eye_that_was_never_sharp_and_an_empty_video_are_retakes(screener, left):
