@@ -33,7 +33,7 @@ class Window:
         return cls(picture, 0, 0, (rows, columns))
 
     def __getitem__(self, part: tuple[slice, slice]) -> "Window":
-        rows, columns = (n.minimum(s.stop) - s.start for n, s in zip(self.shape, part, strict=True))
+        rows, columns = (span.stop - span.start for span in part)
         top, left = self.top + part[0].start, self.left + part[1].start
         return Window(self.picture, top, left, (rows, columns))
 

@@ -150,7 +150,7 @@ class Symbol:
         return self.apply("Round")
 
     def __bool__(self) -> bool:
-        return self.graph.decide(self.cast(BOOL))
+        return self.graph.decide(self) if self.kind == BOOL else not self.graph.decide(self == 0)
 
     def __float__(self) -> float:
         raise TypeError("traced code takes item() and cupdisc.tracing's functions, not math's")

@@ -68,9 +68,11 @@ class CpuBackend:
             view = as_input(sample(frame, self.views[name], around.placement))
             return locator_circle(around, self.run(name, view))
 
+        # A frame that is tracked in a video is seldom analysed, and needs only its close-up.
+        reach = CLOSE_UP.reach if guess and survey else self._reach
         guess = guess or search("locator-wide", frame.surround)[1]
         presence, disc = search("locator-near", guess)
-        views = DiscViews(frame, disc, self._reach)
+        views = DiscViews(frame, disc, reach)
         gate = self.run("gate", views[self.views["gate"]]) if "gate" in self.networks else {}
         return _Sampled(presence, disc, guess, views[CLOSE_UP], gate, views)
 

@@ -56,15 +56,10 @@ class Frame:
 
     def within(self, box: Box) -> "Frame":
         """The part in a box of the photo, or the nearest pixel to it."""
-
-        @traceable
-        def span(start: float, stop: float, length: int) -> slice:
-            first = min(max(round(start / self.scale), 0), length - 1)
-            return slice(first, max(round(stop / self.scale), first + 1))
-
-        rows, columns = self.pixels.shape[:2]
-        down = span(box.top - self.top, box.bottom - self.top, rows)
-        return self.cut(down, span(box.left - self.left, box.right - self.left, columns))
+        (rows, columns), scale = self.pixels.shape[:2], self.scale
+        top, bottom = round((box.top - self.top) / scale), round((box.bottom - self.top) / scale)
+        left, right = round((box.left - self.left) / scale), round((box.right - self.left) / scale)
+        return self.cut(_span(top, bottom, rows), _span(left, right, columns))
 
     @property
     def box(self) -> Box:
@@ -121,13 +116,6 @@ def block_size(pixels_per_sample: float) -> int:
     return block
 
 
-@traceable
-def _within(block: int, rows: int, columns: int) -> int:
-    """No larger than the largest power of two that a frame of this size holds."""
-    largest: int = 2 ** math.floor(log2(min(rows, columns) + 0.5))
-    return min(block, largest)
-
-
 def shrink(frame: Frame, around: Circle, reach: float, spacing: float) -> Frame:
     """The part of a frame within `reach` radii, averaged down to pixels about `spacing` radii wide.
 
@@ -135,14 +123,12 @@ def shrink(frame: Frame, around: Circle, reach: float, spacing: float) -> Frame:
     file and the same photo in memory give the networks the same picture.
     """
     rows, columns = frame.pixels.shape[:2]
-    block = _within(block_size(around.radius * spacing / frame.scale), rows, columns)
+    block = _no_larger_than_frame(block_size(around.radius * spacing / frame.scale), rows, columns)
 
-    @traceable
     def span(offset: float, radius: float, length: int) -> slice:
         centre, half = offset / frame.scale / block, radius * reach / frame.scale / block + 2
-        first = min(max(math.floor(centre - half), 0), length // block - 1)
-        last = min(max(math.ceil(centre + half), first + 1), length // block)
-        return slice(first * block, last * block)
+        blocks = _span(math.floor(centre - half), math.ceil(centre + half), length // block)
+        return slice(blocks.start * block, blocks.stop * block)
 
     across, down = around.half_size
     part = frame.cut(
@@ -209,23 +195,23 @@ def as_input(pixels: Pixels) -> NDArray[np.float32]:
 
 @dataclass(frozen=True)
 class DiscViews:
-    """A frame's views of one disc, as networks take them, out to `reach` radii at most.
+    """A frame's views of one disc, as networks take them.
 
-    Each is sampled once, when it is first asked for. Views of one detail share their blocks.
+    Each is sampled once, when it is first asked for. Views of one detail share their blocks,
+    as far out as `reach` radii.
     """
 
     frame: Frame
     disc: Circle
     reach: float
-    blocks: dict[float, Frame] = field(default_factory=dict)
+    blocks: dict[tuple[float, float], Frame] = field(default_factory=dict)
     sampled: dict[View, Floats] = field(default_factory=dict)
 
     def __getitem__(self, view: View) -> Floats:
         if view not in self.sampled:
-            if view.detail not in self.blocks:
-                blocks = shrink(self.frame, self.disc, self.reach, view.detail)
-                self.blocks[view.detail] = _with_alpha(blocks)
-            pixels = sample(self.blocks[view.detail], view, self.disc.placement)
+            if (extent := (max(self.reach, view.reach), view.detail)) not in self.blocks:
+                self.blocks[extent] = _with_alpha(shrink(self.frame, self.disc, *extent))
+            pixels = sample(self.blocks[extent], view, self.disc.placement)
             self.sampled[view] = as_input(pixels)
         return self.sampled[view]
 
@@ -233,6 +219,19 @@ class DiscViews:
 def view_of(frame: Frame, disc: Circle, view: View) -> Floats:
     """One view of the disc, as a network takes it."""
     return DiscViews(frame, disc, view.reach)[view]
+
+
+@traceable
+def _span(start: int, stop: int, length: int) -> slice:
+    """The part of this range that lies from 0 to `length`, or else the nearest place to it."""
+    first = min(max(start, 0), length - 1)
+    return slice(first, min(max(stop, first + 1), length))
+
+
+@traceable
+def _no_larger_than_frame(block: int, rows: int, columns: int) -> int:
+    largest: int = 2 ** math.floor(log2(min(rows, columns) + 0.5))
+    return min(block, largest)
 
 
 def _with_alpha(frame: Frame) -> Frame:
