@@ -24,14 +24,14 @@ def choose_photos(
     Test photos are never chosen. With nothing held out, the calibration photos do the checking.
     """
     training = [entry for entry in entries if entry.split == "train"]
-    fitted = _in_turn(entry for entry in training if not entry.held_out(validation))[:count]
-    held_out = _in_turn(entry for entry in training if entry.held_out(validation))[: 2 * count]
+    fitted = in_turn(entry for entry in training if not entry.held_out(validation))[:count]
+    held_out = in_turn(entry for entry in training if entry.held_out(validation))[: 2 * count]
     if not fitted:
         raise CupdiscError("the manifests have no training photo to calibrate on")
     return fitted, held_out or fitted
 
 
-def _in_turn(entries: Iterable[Entry]) -> list[Entry]:
+def in_turn(entries: Iterable[Entry]) -> list[Entry]:
     """One photo from each set in turn, each set in the order of its names' SHA-256."""
     sets = defaultdict(list)
     for entry in sorted(entries, key=lambda entry: hashlib.sha256(entry.name.encode()).digest()):

@@ -38,14 +38,17 @@ class Fitting:
 Recorded = TypeVar("Recorded", Calibration, Fitting)
 
 
-def read(folder: Path | None, name: str, kind: type[Recorded], key: str) -> Recorded | None:
+def read(
+    folder: Path | None, name: str, kind: type[Recorded], key: str | None = None
+) -> Recorded | None:
+    """None unless there is one, and of that `key`, if one is given."""
     if folder is None or not (path := folder / f"{name}.json").exists():
         return None
     try:
         recorded = msgspec.json.decode(path.read_bytes(), type=kind)
     except msgspec.DecodeError as error:
         raise CupdiscError(f"{path} is not a calibration: {error}") from error
-    return recorded if recorded.key == key else None
+    return recorded if key in (None, recorded.key) else None
 
 
 def key_of(*lines: str) -> str:

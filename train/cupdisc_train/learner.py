@@ -13,6 +13,8 @@ from torch.optim.swa_utils import get_ema_multi_avg_fn
 from cupdisc_train import run
 from cupdisc_train.cuda_graph import CudaGraphStep
 from cupdisc_train.distributed import DistributedContext
+from cupdisc_train.fake_quantise import fake_quantise
+from cupdisc_train.imitation import Imitation
 from cupdisc_train.precision import fast_dtype
 from cupdisc_train.recipe import Recipe
 from cupdisc_train.tasks import Batch, Task
@@ -22,15 +24,17 @@ from cupdisc_train.teachers import Teachers
 class _Objective(nn.Module):
     """The loss as a module, since DDP follows only what passes through `forward`."""
 
-    def __init__(self, task: Task[Any], model: nn.Module, teachers: Teachers) -> None:
+    def __init__(
+        self, task: Task[Any], model: nn.Module, teachers: Teachers, imitation: Imitation | None
+    ) -> None:
         super().__init__()
-        self.task, self.model, self.teachers = task, model, teachers
+        self.task, self.model, self.teachers, self.imitation = task, model, teachers, imitation
 
     def forward(self, batch: Batch) -> Tensor:
         if self.teachers.views:
             batch = self.teachers.teach(batch)
         loss: Tensor = self.task.loss(self.model, batch)
-        return loss
+        return loss + self.imitation.loss(batch) if self.imitation else loss
 
 
 class Learner:
@@ -56,7 +60,12 @@ class Learner:
         self.average: nn.Module = copy.deepcopy(self.model).eval().requires_grad_(False)
         for module in self.model.modules() if recipe.frozen_statistics else ():
             module.train(not isinstance(module, nn.BatchNorm2d))
-        self.objective = context.join(_Objective(task, self.model, teachers))
+        graphs, imitated = task.graphs(self.model), recipe.imitates
+        for graph in graphs.values():
+            if recipe.quantised and graph.quantised:
+                fake_quantise(graph)
+        imitation = Imitation(Path(imitated), graphs, context.device) if imitated else None
+        self.objective = context.join(_Objective(task, self.model, teachers, imitation))
         self.optimiser = _optimiser(recipe, self.model)
         self.dtype = fast_dtype(context.device)
         self.scaler = torch.GradScaler(context.device.type, enabled=self.dtype == torch.float16)

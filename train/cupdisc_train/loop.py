@@ -28,7 +28,7 @@ from cupdisc_train.learner import Learner
 from cupdisc_train.recipe import Recipe
 from cupdisc_train.tasks import Batch, GlaucomaTask
 from cupdisc_train.tasks.close_up import CloseUpTask
-from cupdisc_train.teachers import Teachers
+from cupdisc_train.teachers import Outlines, Teachers
 from cupdisc_train.validation import Validation
 
 CHECKPOINT_SECONDS = 60
@@ -41,8 +41,9 @@ def train(
     folder: Path,
     context: DistributedContext,
     validate: bool = True,
+    known: Outlines | None = None,
 ) -> None:
-    """Train into `folder`, or go on from the checkpoint there."""
+    """Train into `folder`, or go on from the checkpoint there. `known` is as for `Teachers`."""
     if recipe.batch % context.size:
         raise CupdiscError(
             f"a batch of {recipe.batch} cannot be shared by {context.size} processes"
@@ -51,7 +52,7 @@ def train(
     listed = [row for row in listed if row.shows in recipe.network.learns_from]
     held_out = {row for row in listed if row.held_out(recipe.validation, recipe.fold)}
     fitted = [row for row in listed if row not in held_out]
-    teachers = Teachers(recipe, context.device)
+    teachers = Teachers(recipe, context.device, known)
     record = _describe(recipe, listed, fitted, teachers)
     checkpoint = context.ask_leader(partial(run.open_run, folder, record, manifests))
     learner = Learner(recipe, len(record.gradings), teachers, context, checkpoint)

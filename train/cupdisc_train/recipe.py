@@ -13,6 +13,7 @@ from cupdisc_train.tasks.base import Count, Share, Weight
 from cupdisc_train.tasks.close_up import CloseUpTask
 
 BUILT_IN = Path(__file__).with_name("recipes")
+RECORD = "run.json"
 
 Settings = dict[str, Any]
 """Some of a recipe's keys, nested as in its file."""
@@ -39,6 +40,8 @@ class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     teachers: tuple[str, ...] = ()
     taught_share: Annotated[float, msgspec.Meta(gt=0, le=1)] = 0.5
     mixed_share: Share = 0.0
+    imitates: str = ""
+    quantised: bool = False
     copies: Annotated[int, msgspec.Meta(ge=0)] = 0
 
     def __post_init__(self) -> None:
@@ -57,14 +60,27 @@ class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return msgspec.structs.replace(self, validation=share, fold=fold, steps=steps or self.steps)
 
 
+class _Recorded(msgspec.Struct):
+    recipe: Settings
+
+
 def read_recipe(name: str, *changes: Settings) -> Recipe:
-    """A built-in recipe by its name, or any other by its path, with each of `changes` made."""
+    """A built-in recipe by its name, or any other by its path, with each of `changes` made.
+
+    A run's folder gives that run's recipe.
+    """
     built_in = {path.stem: path for path in sorted(BUILT_IN.glob("*.toml"))}
     path = built_in.get(name, Path(name))
-    if not path.is_file():
-        raise CupdiscError(f"no recipe {name!r}: give a TOML file or one of {', '.join(built_in)}")
+    recorded = (path / RECORD).is_file()
+    if not (recorded or path.is_file()):
+        raise CupdiscError(
+            f"no recipe {name!r}: give a TOML file, a run or one of {', '.join(built_in)}"
+        )
     try:
-        settings = msgspec.toml.decode(path.read_text(encoding="utf-8-sig"))
+        if recorded:
+            settings = msgspec.json.decode((path / RECORD).read_bytes(), type=_Recorded).recipe
+        else:
+            settings = msgspec.toml.decode(path.read_text(encoding="utf-8-sig"))
         for change in changes:
             settings = _merged(settings, change)
         return msgspec.convert(settings, Recipe)

@@ -10,11 +10,11 @@ from torch import Tensor, nn
 from cupdisc.bundle import NetworkName
 from cupdisc.errors import CupdiscError
 from cupdisc.outputs.files import write_atomically
+from cupdisc_train.recipe import RECORD as RECORD
 from cupdisc_train.recipe import Recipe
 from cupdisc_train.tasks import CsarTask, Graph
 from cupdisc_train.tensors import read_tensors, write_tensors
 
-RECORD = "run.json"
 WEIGHTS = "weights.safetensors"
 CHECKPOINT = "checkpoint.safetensors"
 CURVES = "curves.csv"

@@ -16,6 +16,7 @@ from typing import Any
 
 import numpy as np
 import torch
+import xxhash
 from torch import Tensor
 
 from cupdisc.backends.cpu import CpuBackend
@@ -36,12 +37,21 @@ from cupdisc_train.tasks.close_up import CloseUpTask
 
 RAYS = 144
 
+Outlines = dict[tuple[str, ...], Tensor]
+"""Teachers' answers, by the hashes of their weights and of a batch's views."""
+
 
 class Teachers:
-    """SANs give the outlines, CSARs vote on the cup's size, and a locator finds unmasked discs."""
+    """SANs give the outlines, CSARs vote on the cup's size, and a locator finds unmasked discs.
 
-    def __init__(self, student: Recipe, device: torch.device) -> None:
+    On a CPU, students that share `known` and draw the same samples have them outlined only once.
+    """
+
+    def __init__(
+        self, student: Recipe, device: torch.device, known: Outlines | None = None
+    ) -> None:
         self._student, self._device = student, device
+        self._known = known if device.type == "cpu" else None
         self.locator: CpuBackend | None = None
         self.photos: Counter[str] = Counter()
         self.hashes: list[str] = []
@@ -173,7 +183,7 @@ class Teachers:
         shares = torch.rand(mixed, 1, 1, 1, device=batch["view"].device) / 2
         pictures = [key for key in batch if "view" in key]
         batch = batch | {key: _mix(batch[key], shares) for key in pictures if mixed}
-        radii = self._outlines(batch)
+        radii = self._outlines(batch) if self._known is None else self._once(batch, self._known)
         trust = (1 - student.taught_share) * batch["outlined"][:, None]
         trust[:mixed] = 0
         grading = batch["grading"][:, None]
@@ -183,6 +193,13 @@ class Teachers:
         labels[:, :, 1] = labels.amin(2)
         ratios = _ratios(radii).lerp(batch["vcdr"][:, None], trusts[..., 1])
         return batch | {"labels": labels, "vcdr": ratios}
+
+    def _once(self, batch: Batch, known: Outlines) -> Tensor:
+        views = (batch[f"teacher_view{number}"].numpy() for number in range(len(self.views)))
+        key = *self.hashes, *(xxhash.xxh3_128_hexdigest(each.ravel("K").data) for each in views)
+        if key not in known:
+            known[key] = self._outlines(batch)
+        return known[key]
 
     def _outlines(self, batch: Batch) -> Tensor:
         """(batch, gradings, 2, RAYS): the SANs' mean, its cup scaled to every teacher's ratio."""

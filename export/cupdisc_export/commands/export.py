@@ -32,13 +32,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="a network that is not given comes from the default bundle",
     )
     add_bundle_options(parser, required=False)
-    parser.add_argument(
-        "--data",
-        type=Path,
-        nargs="+",
-        metavar="MANIFEST",
-        help="default: those that the runs trained on",
-    )
+    add_data(parser)
     add_calibration_options(parser)
     options.add_threads(parser)
     single = parser.add_argument_group("one file, for an application that is not in Python")
@@ -53,10 +47,24 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_orientation(single)
 
 
+def add_data(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--data",
+        type=Path,
+        nargs="+",
+        metavar="MANIFEST",
+        help="default: those that the runs trained on",
+    )
+
+
 def add_bundle_options(parser: argparse.ArgumentParser, required: bool = True) -> None:
     parser.add_argument(
         "--out", type=Path, required=required, metavar="BUNDLE", help="a new folder"
     )
+    add_marks(parser)
+
+
+def add_marks(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--name",
         type=options.name,
@@ -70,7 +78,7 @@ def add_bundle_options(parser: argparse.ArgumentParser, required: bool = True) -
     )
 
 
-def add_calibration_options(parser: argparse.ArgumentParser) -> None:
+def add_photo_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--grading", metavar="NAME", help="the bundle's default grading")
     parser.add_argument(
         "--photos",
@@ -78,6 +86,10 @@ def add_calibration_options(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="calibration photos (default: 192, or down to 12 for large views)",
     )
+
+
+def add_calibration_options(parser: argparse.ArgumentParser) -> None:
+    add_photo_options(parser)
     parser.add_argument(
         "--calibration",
         type=Path,
@@ -139,10 +151,7 @@ def _write_standalone(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _write_bundle(arguments: argparse.Namespace) -> int:
-    settings = settings_of(arguments)
-
-    from cupdisc_export.assemble import export
+def manifests_of(arguments: argparse.Namespace) -> list[Path]:
     from cupdisc_train.run import read_manifest_paths
 
     manifests = arguments.data or [
@@ -152,7 +161,15 @@ def _write_bundle(arguments: argparse.Namespace) -> int:
         raise CupdiscError(
             "found no run that names its manifests: check the folders, or give --data"
         )
-    entries = [entry for path in dict.fromkeys(manifests) for entry in read_manifest(path)]
+    return list(dict.fromkeys(manifests))
+
+
+def _write_bundle(arguments: argparse.Namespace) -> int:
+    settings = settings_of(arguments)
+
+    from cupdisc_export.assemble import export
+
+    entries = [entry for path in manifests_of(arguments) for entry in read_manifest(path)]
     bundle = export(arguments.runs, entries, arguments.out, settings)
     logging.getLogger("cupdisc").info("%s is in %s", bundle.identity, arguments.out)
     return 0

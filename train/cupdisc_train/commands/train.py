@@ -15,7 +15,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "recipe",
         metavar="RECIPE",
         help="locator, gate, survey, san-edge, csar-edge, san-teacher, "
-        "san-paper, csar-paper, or a TOML file",
+        "san-paper, csar-paper, a TOML file, or a run whose recipe to use",
     )
     parser.add_argument("--data", type=Path, nargs="+", required=True, metavar="MANIFEST")
     parser.add_argument("--out", type=Path, required=True, metavar="RUN", help="the run's folder")

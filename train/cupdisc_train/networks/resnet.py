@@ -1,8 +1,12 @@
 """The shared backbone of the edge SAN's teachers."""
 
+from collections.abc import Sequence
+
 from torch import Tensor, nn
 
 from cupdisc_train.networks.layers import ResidualBlock, TopDown
+
+WIDTHS = 64, 128, 256
 
 
 class ResNetBackbone(nn.Module):
@@ -14,16 +18,17 @@ class ResNetBackbone(nn.Module):
 
     stride = 4
 
-    def __init__(self, outputs: int) -> None:
+    def __init__(self, outputs: int, widths: Sequence[int]) -> None:
         super().__init__()
+        first, second, third = widths
         self.outputs = outputs
-        self.conv1 = nn.Conv2d(3, 64, 7, 2, 3, bias=False)
-        self.bn1 = nn.BatchNorm2d(64)
+        self.conv1 = nn.Conv2d(3, first, 7, 2, 3, bias=False)
+        self.bn1 = nn.BatchNorm2d(first)
         self.pool = nn.MaxPool2d(3, 2, 1)
-        self.layer1 = nn.Sequential(ResidualBlock(64, 64), ResidualBlock(64, 64))
-        self.layer2 = nn.Sequential(ResidualBlock(64, 128, 2), ResidualBlock(128, 128))
-        self.layer3 = nn.Sequential(ResidualBlock(128, 256, 2), ResidualBlock(256, 256))
-        self.merge = TopDown((64, 128, 256), outputs)
+        self.layer1 = nn.Sequential(ResidualBlock(first, first), ResidualBlock(first, first))
+        self.layer2 = nn.Sequential(ResidualBlock(first, second, 2), ResidualBlock(second, second))
+        self.layer3 = nn.Sequential(ResidualBlock(second, third, 2), ResidualBlock(third, third))
+        self.merge = TopDown(widths, outputs)
 
     def forward(self, view: Tensor) -> Tensor:
         first = self.layer1(self.pool(self.bn1(self.conv1(view)).relu_()))

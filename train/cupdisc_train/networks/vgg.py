@@ -1,8 +1,11 @@
 """The published SAN's shared backbone."""
 
+from collections.abc import Sequence
+
 from torch import Tensor, nn
 
-STAGES = ((64, 2), (128, 2), (256, 3), (512, 3), (512, 3))
+WIDTHS = 64, 128, 256, 512, 512
+DEPTHS = 2, 2, 3, 3, 3
 
 
 class AtrousVgg(nn.Module):
@@ -11,13 +14,13 @@ class AtrousVgg(nn.Module):
     """
 
     stride = 8
-    outputs = 512
 
-    def __init__(self) -> None:
+    def __init__(self, widths: Sequence[int]) -> None:
         super().__init__()
+        self.outputs = widths[-1]
         self.features = nn.Sequential()  # numbered as ImageNet checkpoints number them
         inputs = 3
-        for stage, (width, convolutions) in enumerate(STAGES):
+        for stage, (width, convolutions) in enumerate(zip(widths, DEPTHS, strict=True)):
             rate = 2 if stage == 4 else 1
             for _ in range(convolutions):
                 conv = nn.Conv2d(inputs, width, 3, padding=rate, dilation=rate)

@@ -38,11 +38,16 @@ class Graph:
     outputs: tuple[str, ...]
     quantised: bool = True
     crop: int | None = None
+    sample: str = "view"
+    """Its view's key in a batch."""
+
+    def run(self, views: Tensor) -> tuple[Tensor, ...]:
+        found = self.module(views)
+        return found if isinstance(found, tuple) else (found,)
 
     def infer(self, views: Floats) -> Outputs:
         """In PyTorch, on whichever device the module is."""
-        found = self.module(torch.from_numpy(views).to(next(self.module.parameters()).device))
-        tensors = found if isinstance(found, tuple) else (found,)
+        tensors = self.run(torch.from_numpy(views).to(next(self.module.parameters()).device))
         return {name: each.cpu().numpy() for name, each in zip(self.outputs, tensors, strict=True)}
 
 

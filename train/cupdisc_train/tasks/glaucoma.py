@@ -16,7 +16,7 @@ from cupdisc_train.data.glaucoma_samples import glaucoma_sample
 from cupdisc_train.data.placement import Jitter
 from cupdisc_train.networks.glaucoma import GlaucomaNetwork, plain_backbone
 from cupdisc_train.networks.pretrained import load_pretrained
-from cupdisc_train.networks.resnet import ResNetBackbone
+from cupdisc_train.networks.resnet import WIDTHS, ResNetBackbone
 from cupdisc_train.tasks.base import BaseTask, Batch, Count, Graph, Share
 
 WRONG_LABELS = 0.03
@@ -31,6 +31,8 @@ class GlaucomaTask(BaseTask, frozen=True, kw_only=True, tag="glaucoma"):
     widths: tuple[Count, ...]
     """A stage each of the plain backbone. ResNet-18 takes the last as its output's."""
     backbone: Literal["plain", "resnet18"] = "plain"
+    pruned_widths: tuple[Count, ...] = ()
+    """Each stage's, in place of ResNet-18's own."""
     pretrained: str = ""
     jitter: Jitter = Jitter(misplacement=0.05, tilt=0.2, stretch=0.03)
     teacher_share: Share = 0.5
@@ -42,6 +44,8 @@ class GlaucomaTask(BaseTask, frozen=True, kw_only=True, tag="glaucoma"):
     def __post_init__(self) -> None:
         if self.view.angles or self.view.columns % 16 or not self.widths:
             raise ValueError("it needs widths, and a square view of a multiple of 16 columns")
+        if len(self.pruned_widths) not in (0, len(WIDTHS)):
+            raise ValueError("pruned_widths has three widths")
 
     @property
     def extent(self) -> Extent:
@@ -53,7 +57,11 @@ class GlaucomaTask(BaseTask, frozen=True, kw_only=True, tag="glaucoma"):
 
     def build(self, gradings: int) -> GlaucomaNetwork:
         is_plain, width = self.backbone == "plain", self.widths[-1]
-        backbone: nn.Module = plain_backbone(self.widths) if is_plain else ResNetBackbone(width)
+        backbone: nn.Module = (
+            plain_backbone(self.widths)
+            if is_plain
+            else ResNetBackbone(width, self.pruned_widths or WIDTHS)
+        )
         return GlaucomaNetwork(backbone, width)
 
     def initialise(self, model: GlaucomaNetwork) -> None:

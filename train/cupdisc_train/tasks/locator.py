@@ -36,8 +36,8 @@ class LocatorTask(BaseTask, frozen=True, tag="locator"):
         # Where the disc is in doubt, INT8 noise here moves the views and the ratio with them.
         trunk = "/(stem|stages|merge|head/head.0)"
         return {
-            "locator-wide": Graph(model.wide, self.wide, trunk, ("circle",), quantised=False),
-            "locator-near": Graph(model.near, self.near, trunk, ("circle",), quantised=False),
+            "locator-wide": Graph(model.wide, self.wide, trunk, ("circle",), False, sample="wide"),
+            "locator-near": Graph(model.near, self.near, trunk, ("circle",), False, sample="near"),
         }
 
     @property

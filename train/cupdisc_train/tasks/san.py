@@ -16,6 +16,7 @@ from cupdisc_train import losses
 from cupdisc_train.data.close_ups import Sample, photographed
 from cupdisc_train.data.cup_warp import warp_cups
 from cupdisc_train.data.examples import Example
+from cupdisc_train.networks import resnet, vgg
 from cupdisc_train.networks.flips import flip_polar
 from cupdisc_train.networks.pretrained import load_pretrained
 from cupdisc_train.networks.resnet import ResNetBackbone
@@ -26,6 +27,8 @@ from cupdisc_train.tasks.base import Batch, Count, Graph, Share, Weight
 from cupdisc_train.tasks.close_up import CloseUpTask, labels_for, own_grading, where_graded
 
 Depth = Annotated[int, msgspec.Meta(ge=0)]
+
+PUBLISHED_WIDTHS = {"resnet18": resnet.WIDTHS, "vgg16": vgg.WIDTHS}
 
 
 class SanTask(CloseUpTask, frozen=True, tag="san"):
@@ -39,6 +42,8 @@ class SanTask(CloseUpTask, frozen=True, tag="san"):
     widths: tuple[Count, Count, Count, Count] = (16, 32, 64, 128)
     depths: tuple[Depth, Depth, Depth] = (1, 1, 1)
     """These two are the slim backbone's."""
+    pruned_widths: tuple[Count, ...] = ()
+    """Each stage's, in place of resnet18's or vgg16's own."""
     pretrained: str = ""
     features: Count = 32
     position: bool = False
@@ -62,6 +67,8 @@ class SanTask(CloseUpTask, frozen=True, tag="san"):
             raise ValueError("with vgg16, the view's rows and columns are a multiple of 8, plus 1")
         if self.backbone != "vgg16" and (view.rows % 16 or view.columns % 16):
             raise ValueError("the view's rows and columns are multiples of 16")
+        if len(self.pruned_widths) not in (0, len(PUBLISHED_WIDTHS.get(self.backbone, ()))):
+            raise ValueError("pruned_widths has three widths for resnet18, and five for vgg16")
         if self.twin_loss and (not view.angles or view.angles % (2 * stride)):
             raise ValueError(f"twin_loss needs angles that are a multiple of {2 * stride}")
         if (self.retest_loss or self.warped_share) and (self.crops or not view.angles):
@@ -69,10 +76,14 @@ class SanTask(CloseUpTask, frozen=True, tag="san"):
         if self.parts * stride > view.rows - 2 * view.wrap:
             raise ValueError(f"each of SAN's parts needs at least {stride} rows of the view")
 
+    @property
+    def stage_widths(self) -> tuple[int, ...]:
+        return self.pruned_widths or PUBLISHED_WIDTHS.get(self.backbone, self.widths)
+
     def build(self, gradings: int) -> SAN:
         backbones: dict[str, Callable[[], Backbone]] = {
-            "resnet18": lambda: ResNetBackbone(self.features),
-            "vgg16": AtrousVgg,
+            "resnet18": lambda: ResNetBackbone(self.features, self.stage_widths),
+            "vgg16": lambda: AtrousVgg(self.stage_widths),
             "slim": lambda: SlimBackbone(self.features, self.widths, self.depths),
         }
         return SAN(

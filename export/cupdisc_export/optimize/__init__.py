@@ -1,0 +1,1 @@
+"""`cupdisc optimize`: smaller networks, to a budget. Start reading at `whole.optimize`."""
