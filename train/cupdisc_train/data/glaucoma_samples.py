@@ -44,7 +44,8 @@ def balanced_weights(examples: Sequence[Example]) -> Floats:
     read = np.isfinite([(each.teacher_ratio, each.teacher_odds) for each in examples]).any(1)
     taught = read & np.array([entry.glaucoma is None for entry in entries])
     shared: Floats = weights / weights.sum() * (1 - UNDIAGNOSED)
-    return shared + taught / max(taught.sum(), 1) * UNDIAGNOSED
+    shared += taught / max(taught.sum(), 1) * UNDIAGNOSED
+    return shared
 
 
 def glaucoma_sample(
