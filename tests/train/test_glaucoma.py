@@ -17,6 +17,7 @@ from cupdisc_train.data.examples import load_example
 from cupdisc_train.data.glaucoma_samples import UNDIAGNOSED, balanced_weights
 from cupdisc_train.data.manifest import read_manifest
 from cupdisc_train.data.retests import with_retests
+from cupdisc_train.data.stream import SampleStream
 from cupdisc_train.recipe import read_recipe
 
 CHECKPOINTS = Path(__file__).parents[2] / "train" / "checkpoints"
@@ -104,3 +105,10 @@ def test_a_warp_moves_the_cup_in_view_and_label_alike_and_leaves_the_disc(seed):
     assert cup[0].max() == 0
     assert cup[1:].min() < 15
     assert 29 < cup.max() <= disc.max()
+
+
+def test_extreme_cups_are_drawn_more_often(like):
+    examples = [like(f"a/{n}", vcdr=ratio) for n, ratio in enumerate((0.2, *[0.5] * 6, 0.8))]
+    stream = SampleStream(examples, read_recipe("san-edge", {"extreme_weight": 0.5}), ("refuge",))
+    drawn = np.bincount(stream.choose((np.arange(1200) + 0.5) / 1200))
+    assert drawn.tolist() == [300, *[100] * 6, 300]
