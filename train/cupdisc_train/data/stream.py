@@ -12,6 +12,7 @@ from cupdisc.geometry.shapes import Floats
 from cupdisc_train.data.close_ups import Sample
 from cupdisc_train.data.examples import Example
 from cupdisc_train.data.glaucoma_samples import balanced_weights
+from cupdisc_train.data.manifest import Entry
 from cupdisc_train.recipe import Recipe
 from cupdisc_train.tasks import GlaucomaTask
 
