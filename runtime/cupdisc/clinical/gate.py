@@ -34,8 +34,7 @@ def check_picture(survey: Survey, detection: Detection, limits: Thresholds) -> R
     if found and fault in (None, Reason.NO_DISC) and not down + up <= limits.max_sideways:
         return Reason.SIDEWAYS
     if not found or fault in NOTHING_TO_SEE:
-        blank = np.ptp(survey.view, axis=(1, 2)).max() < 2 / 255
-        return Reason.NOT_FUNDUS if blank else fault or Reason.NO_DISC
+        return Reason.NOT_FUNDUS if _is_blank(survey.view) else fault or Reason.NO_DISC
     if not survey.outputs["discs"][0] <= limits.max_two_discs:
         return Reason.TWO_DISCS
     if not 2 * detection.disc.radius >= limits.min_disc_pixels:
@@ -64,6 +63,14 @@ def check_measurement(
     gap = dist((found.x, found.y), (measured.disc.x, measured.disc.y)) / found.radius
     agreed = measured.disagreement <= limits.max_disagreement and gap <= limits.max_centre_gap
     return None if agreed else Reason.NETWORKS_DISAGREE
+
+
+def _is_blank(view: Floats) -> bool:
+    """As from a covered lens. Each sixteenth of the view is averaged, for the sensor's noise."""
+    side = view.shape[1] // 4
+    means = view.reshape(3, 4, side, 4, side).sum(4).sum(2) / side**2
+    blank: bool = np.ptp(means, axis=(1, 2)).max() < 4 / 255
+    return blank
 
 
 @traceable

@@ -185,3 +185,9 @@ def test_no_network_runs_twice_or_for_nothing(screener, retina, monkeypatch, pic
         monkeypatch.setitem(networks, name, counted)
     screener.screen(picture(retina))
     assert sorted(runs) == sorted(set(open_bundle().networks) - set(unused))
+
+
+@pytest.mark.parametrize("colour", [(6, 6, 6), (60, 35, 25), (41, 41, 41), (200, 150, 130)])
+def test_a_covered_lens_is_no_fundus_whatever_its_noise(screener, colour):
+    frame = np.random.default_rng(0).normal(colour, 4, (360, 480, 3)).clip(0, 255).astype(np.uint8)
+    assert screener.screen(frame, layout="rgb").code == "not_fundus"

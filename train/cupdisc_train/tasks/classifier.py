@@ -15,7 +15,7 @@ class ClassifierTask(BaseTask, frozen=True, kw_only=True):
     widths: tuple[Count, ...]
 
     def __post_init__(self) -> None:
-        multiple = 2 ** len(self.widths)
+        multiple = 2 ** max(len(self.widths), 2)
         if self.view.angles or self.view.columns % multiple:
             raise ValueError(f"the view is a square whose columns are a multiple of {multiple}")
 
