@@ -15,7 +15,7 @@ from cupdisc_export import record, verify
 from cupdisc_export.calibration import calibration_views, find_ranges, views_seen
 from cupdisc_export.graphs import to_onnx
 from cupdisc_export.half import to_fp16
-from cupdisc_export.mending import layers_to_leave
+from cupdisc_export.mending import MARGINS, layers_to_leave
 from cupdisc_export.quantise import int8_forms
 from cupdisc_export.sources import Source
 from cupdisc_export.storage import write_forms
@@ -37,6 +37,10 @@ class Converted:
     calibrations: dict[NetworkName, record.Calibration]
     drifts: dict[str, float]
     faults: list[str]
+
+    @property
+    def int8_drifts(self) -> bool:
+        return any("int8" in line for line in self.faults + verify.shortcomings(self.drifts))
 
 
 def convert(
@@ -79,18 +83,26 @@ def convert(
     converted = write(
         {n: calibrate(n, each) for n, each in sources.items() if each.graph.quantised}
     )
-    if not any("int8" in line for line in converted.faults + verify.shortcomings(converted.drifts)):
+    if not converted.int8_drifts:
         return converted
     log.info("INT8 drifts too far: looking for the layers to leave in float")
     measured = views_seen(held_out, reference, staged, threads, only_measured=True)
-    mended = {}
-    for name, each in converted.calibrations.items():
-        model, trunk = models[name], sources[name].graph.trunk
-        layers = layers_to_leave(name, model, trunk, each.ranges, compared[name], measured[name])
-        mended[name] = record.Calibration(each.key, each.ranges, layers)
+
+    def mend(name: NetworkName, margin: float) -> record.Calibration:
+        model, trunk, old = models[name], sources[name].graph.trunk, converted.calibrations[name]
+        shown = compared[name], measured[name]
+        layers = layers_to_leave(name, model, trunk, old.ranges, *shown, margin)
         if layers:
             log.info("%s keeps these layers in float: %s", name, ", ".join(layers))
-    return converted if mended == converted.calibrations else write(mended)
+        return record.Calibration(old.key, old.ranges, layers)
+
+    for margin in MARGINS:
+        mended = {name: mend(name, margin) for name in converted.calibrations}
+        if mended != converted.calibrations:
+            converted = write(mended)
+        if not converted.int8_drifts:
+            break
+    return converted
 
 
 def _forms(

@@ -15,8 +15,9 @@ from cupdisc_export.calibration import Ranges
 from cupdisc_export.graphs import open_model, trunk_nodes
 from cupdisc_export.verify import DRIFT_LIMITS, TOLERANCES
 
-MARGIN = 0.8
-"""A mended network stays within this share of each limit, to leave room for other photos."""
+MARGINS = 0.8, 0.5
+"""A network is mended to the first share of each limit, since the networks before it add their own
+drift; and to the second if that left them too little room."""
 
 PIXELS = 200_000
 """Each layer is tried on views of about this many pixels in all."""
@@ -49,6 +50,7 @@ def layers_to_leave(
     ranges: Ranges,
     compared: Sequence[Floats],
     measured: Sequence[Floats],
+    margin: float = MARGINS[0],
 ) -> tuple[str, ...]:
     """The most sensitive layers, about as few as let both INT8 forms pass export's checks.
 
@@ -57,12 +59,12 @@ def layers_to_leave(
     outputs, ratios = _outputs(model, compared), _ratios(name, model, measured)
 
     def holds(form: onnx.ModelProto) -> bool:
-        if not _mean_gap(_outputs(form, compared), outputs) <= MARGIN * TOLERANCES["int8"]:
+        if not _mean_gap(_outputs(form, compared), outputs) <= margin * TOLERANCES["int8"]:
             return False
         moved = abs(_ratios(name, form, measured) - ratios)
         return not moved.size or bool(
-            moved.mean(0).max() <= MARGIN * DRIFT_LIMITS["mean"]
-            and moved.max() <= MARGIN * DRIFT_LIMITS["worst"]
+            moved.mean(0).max() <= margin * DRIFT_LIMITS["mean"]
+            and moved.max() <= margin * DRIFT_LIMITS["worst"]
         )
 
     def enough(layers: Sequence[str]) -> bool:

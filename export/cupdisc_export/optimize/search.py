@@ -62,7 +62,10 @@ class Search:
         parent, broke = self.start, 0.0
         for number in range(1, rounds + 1):
             held = parent.cost.over(limit)
-            aim = math.sqrt(held * broke) if broke else 1.0 if held > 1 else held * FASTER
+            if broke:
+                aim = math.sqrt(held * broke)
+            else:
+                aim = 1.0 if number == 1 and held > 1 else min(1.0, held * FASTER)
             most = Cost(limit.ms * aim, limit.mb * aim)
             tasks = self._shapes(parent, most)
             if not tasks:
