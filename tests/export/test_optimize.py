@@ -8,9 +8,10 @@ import pytest
 from cupdisc import Screener
 from cupdisc.bundle import open_bundle
 from cupdisc.cli import main
-from cupdisc_export.optimize import latency, search, shapes
+from cupdisc_export.optimize import latency, search, shapes, whole
 from cupdisc_export.trainable import load_trainable, task_of
 from cupdisc_train import run
+from support.synthetic import write_set
 
 CHECKPOINTS = Path(__file__).parents[2] / "train" / "checkpoints"
 QUICK = "--steps", 2, "--rounds", 1, "--keep", 1, "--photos", 3, "--threads", 1, "--unverified"
@@ -115,3 +116,14 @@ def test_with_no_photo_to_judge_by_nothing_is_written(negatives, tmp_path, capsy
     assert cli("optimize", CHECKPOINTS / "survey", "--data", negatives, "--out", tmp_path) == 2
     assert "accuracy cannot be judged" in capsys.readouterr().err
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.slow
+def test_too_little_to_judge_by_is_refused_before_any_work(tmp_path, capsys, monkeypatch):
+    words = "--data", write_set(tmp_path / "set", 30), "--out", tmp_path / "out"
+    assert cli("optimize", CHECKPOINTS / "survey", *words) == 2
+    assert "20 or more held-out photos with cups" in capsys.readouterr().err
+    monkeypatch.setattr(whole, "FEWEST_CUPS", 1)
+    assert cli("optimize", CHECKPOINTS / "gate", *words) == 2
+    assert "pictures with no retina" in capsys.readouterr().err
+    assert not (tmp_path / "out").exists()

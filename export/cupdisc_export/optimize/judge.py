@@ -1,11 +1,13 @@
 """Networks' errors on the validation photos, through the runtime, from the file on."""
 
 import zlib
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from statistics import fmean
+from typing import TypeVar
 
+import cv2
 import numpy as np
 
 from cupdisc.backends.cpu import CpuBackend
@@ -18,12 +20,16 @@ from cupdisc.pipeline import Pipeline
 from cupdisc_export.optimize.latency import Networks
 from cupdisc_export.photos import in_turn
 from cupdisc_train.data.manifest import Entry, read_entry_photo
-from cupdisc_train.evaluation.corruptions import CORRUPTIONS, reduced
+from cupdisc_train.evaluation.corruptions import CORRUPTIONS, Picture, reduced
 from cupdisc_train.evaluation.figures import figures
 from cupdisc_train.evaluation.scoring import score_photos
 
 MOST = 400
 """Validation photos, and as many pictures with no readable disc."""
+
+STRETCH = 4 / 3
+
+Item = TypeVar("Item")
 
 OWN_ERRORS: dict[NetworkName, tuple[str, ...]] = {
     "san": ("disc_error", "cup_error", "vcdr_mae"),
@@ -74,36 +80,44 @@ class Judge:
         if measuring:
             return errors
         pipeline = Pipeline(backend, bundle, bundle.choose_grading(None))
-        rows = map_in_order(lambda photo: pipeline.screen(photo)[0], self._spoilt, self.threads)
-        let_through = [row.status == "measured" for row in rows]
-        errors["sent_back"] = fmean(bool(photo.retake) for photo in scored)
-        errors["spoilt_measured"] = fmean(let_through)
-        if self.negatives:
-            rows = map_in_order(
-                lambda entry: pipeline.screen(read_entry_photo(entry))[0],
-                self.negatives,
-                self.threads,
+
+        def ratios(read: Callable[[Item], Photo], items: Sequence[Item]) -> list[float | None]:
+            return list(
+                map_in_order(lambda x: pipeline.screen(read(x))[0].vcdr, items, self.threads)
             )
-            errors["negatives_measured"] = fmean(row.status == "measured" for row in rows)
+
+        plain, stretched, spoilt = (
+            ratios(partial(read_photo, layout="rgb"), each)
+            for each in zip(*self._variants, strict=True)
+        )
+        shifts = [abs(a - b) for a, b in zip(plain, stretched, strict=True) if a and b]
+        negatives = ratios(read_entry_photo, self.negatives)
+        shares: dict[str, Sequence[float]] = {
+            "sent_back": [bool(photo.retake) for photo in scored],
+            "stretch_shift": shifts,
+            "spoilt_measured": [ratio is not None for ratio in spoilt],
+            "negatives_measured": [ratio is not None for ratio in negatives],
+        }
+        errors |= {name: fmean(values) for name, values in shares.items() if values}
         return errors | {f"1-{n}": 1 - found[n] for n in ("eye_right", "risk_auc") if n in found}
 
     @cached_property
-    def _spoilt(self) -> list[Photo]:
-        """Each photo with a fault that should send it back, at one of the two worst levels."""
+    def _variants(self) -> list[tuple[Picture | bytes, ...]]:
+        """Each photo reduced; stretched; and doubled or with a fault at one of its worst levels."""
         faults = [fault for fault in CORRUPTIONS.values() if fault.reasons]
         pipeline = Pipeline(self.reference, self.staged, self.staged.choose_grading(None))
 
-        def spoil(entry: Entry) -> Photo:
-            photo, rng = (
-                read_entry_photo(entry),
-                np.random.default_rng(zlib.crc32(entry.name.encode())),
-            )
-            fault = faults[rng.integers(len(faults))]
-            step = int(rng.choice(range(len(fault.levels))[-2:]))
+        def vary(entry: Entry) -> tuple[Picture | bytes, ...]:
+            photo = read_entry_photo(entry)
             pixels, disc = reduced(photo, pipeline.inspect(photo).detection.disc)
-            return read_photo(fault.apply(pixels, disc, step, rng), layout="rgb")
+            stretched = cv2.resize(pixels, None, fx=STRETCH, fy=1)
+            rng = np.random.default_rng(zlib.crc32(entry.name.encode()))
+            if (index := rng.integers(len(faults) + 1)) == len(faults):
+                return pixels, stretched, np.hstack([pixels, pixels[:, ::-1]])
+            step = int(rng.choice(range(len(faults[index].levels))[-2:]))
+            return pixels, stretched, faults[index].apply(pixels, disc, step, rng)
 
-        return list(map_in_order(spoil, self.photos, self.threads))
+        return list(map_in_order(vary, self.photos, self.threads))
 
 
 def drop_between(start: dict[str, float], errors: dict[str, float]) -> float:

@@ -14,6 +14,7 @@ import torch
 from cupdisc.backends.cpu import CpuBackend, open_graph
 from cupdisc.bench.size import loaded_files
 from cupdisc.bundle import DESCRIPTION, NETWORKS, OPTIONAL, NetworkName, open_bundle
+from cupdisc.errors import CupdiscError
 from cupdisc_export import record
 from cupdisc_export.assemble import Settings, export
 from cupdisc_export.conversion import ExportError
@@ -30,6 +31,8 @@ from cupdisc_train.data.manifest import VALIDATION, Entry, read_manifest
 from cupdisc_train.distributed import DistributedContext
 
 BUNDLES, BEST = "bundles", "best"
+
+FEWEST_CUPS = 20
 
 REFUSALS = 2
 """After export has refused this many candidates, no more are offered to it."""
@@ -91,6 +94,8 @@ def optimize(
     validation = _validation(sources)
     held_out = [e for e in entries if e.split == "train" and e.held_out(validation)]
     judge = _judge(sources, held_out, settings)
+    if not settings.unverified:
+        _require_evidence(sources, judge)
     journal = Journal(out, _identity(sources, entries, out, request, settings))
     if journal.resumed:
         log.info("going on with the search in %s", out)
@@ -152,6 +157,22 @@ def _judge(sources: dict[NetworkName, Source], held_out: list[Entry], settings: 
     given = {name: open_model(to_onnx(source.graph)) for name, source in sources.items()}
     backend = CpuBackend(reference.views, {**reference.networks, **given})
     return Judge(held_out, staged, backend, settings.threads)
+
+
+def _require_evidence(sources: dict[NetworkName, Source], judge: Judge) -> None:
+    """Without it, a network that has lost much could seem to have lost nothing."""
+    advice = "give more with --data, or --unverified for a trial"
+    if (cups := sum(entry.has_cup for entry in judge.outlined)) < FEWEST_CUPS:
+        raise CupdiscError(
+            f"a drop is judged on {FEWEST_CUPS} or more held-out photos with cups, "
+            f"and the manifests have {cups}: {advice}"
+        )
+    for source in sources.values():
+        if "no_retina" in source.task.learns_from and not judge.negatives:
+            raise CupdiscError(
+                f"{source.folder} must go on turning away pictures with no retina, "
+                f"and the manifests hold out none: {advice}"
+            )
 
 
 def _identity(
