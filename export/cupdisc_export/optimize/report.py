@@ -107,7 +107,9 @@ def _draw(outcome: Outcome, kind: str, axes: Axes) -> None:
             axes.plot([c.cost.ms for c in own], [c.drop for c in own], marker, label=stage)
     for each in outcome.candidates:
         if (each.kind, each.stage) == (kind, "trained"):
-            axes.annotate(each.name, (each.cost.ms, each.drop), (6, 4), textcoords="offset points")
+            axes.annotate(
+                each.name, (each.cost.ms, each.drop), (-12, -15), textcoords="offset points"
+            )
     axes.axhline(outcome.budget.max_drop, color="grey", linestyle="--", label="budget")
     if len(outcome.baselines) == 1 and math.isfinite(outcome.budget.limit.ms):
         axes.axvline(outcome.budget.limit.ms, color="grey", linestyle="--")
