@@ -25,10 +25,23 @@ class Schedule:
     glaucoma_teachers: tuple[str, ...]
     changes: dict[str, Settings]
     fold_steps: dict[str, int]
+    unoutlined: bool = False
+    """Whether SAN and CSAR also learn from the photos with no mask."""
 
 
-_MIRRORED = {"network": {"twin_loss": 4.0}}
-"""It doubles SAN's work, so that mirroring a photo moves the ratio less."""
+_STEADY_SAN: Settings = {
+    "steps": 8000,
+    "batch": 128,
+    "learning_rate": 5e-3,
+    "extreme_weight": 1.0,
+    "network": {
+        "widths": [16, 32, 48, 64],
+        "faults": 0.45,
+        "retest_loss": 3.0,
+        "warped_share": 0.12,
+    },
+}
+"""The default bundle's. Its `retest_loss` doubles the work, so that two photos give one ratio."""
 
 SCHEDULES = {
     "short": Schedule(
@@ -50,10 +63,11 @@ SCHEDULES = {
         ("glaucoma-teacher", "glaucoma-wide"),
         {
             "locator": {"steps": 10000, "batch": 128, "learning_rate": 6e-3},
-            "san-edge": {"steps": 8000, "batch": 128, "learning_rate": 5e-3, **_MIRRORED},
+            "san-edge": _STEADY_SAN,
             "csar-edge": {"steps": 4000, "batch": 128, "learning_rate": 5e-3},
         },
         {"san-teacher": 1000, "san-edge": 2000, "csar-edge": 1500},
+        unoutlined=True,
     ),
 }
 
@@ -77,11 +91,13 @@ def plan(
     jobs = {folder: recipe("san-teacher", seed=seed) for seed, folder in enumerate(teachers)}
     jobs |= {folder: fold_of("san-teacher", fold) for fold, folder in enumerate(tutors)}
     jobs[runs / "locator"] = recipe("locator")
+    locator, san = str(runs / "locator"), str(runs / "san-edge")
     for name in STUDENTS:
-        jobs[runs / name] = recipe(name, teachers=list(map(str, teachers)))
+        jobs[runs / name] = recipe(
+            name, teachers=[*map(str, teachers), *[locator] * schedule.unoutlined]
+        )
         for fold, tutor in enumerate(tutors):
             jobs[runs / name / run.FOLDS / str(fold)] = fold_of(name, fold, teachers=[str(tutor)])
-    locator, san = str(runs / "locator"), str(runs / "san-edge")
     jobs[runs / "gate"] = recipe("gate", teachers=[locator, san])
     jobs[runs / "survey"] = recipe("survey", teachers=[locator])
     if diagnosed:
