@@ -16,7 +16,7 @@ TOLERANCE = 0.02
 
 
 def disagreement(backend: Backend, bundle: Bundle) -> float:
-    """The largest difference in any grading's ratios or outlines, or in what the gate goes by.
+    """The largest difference in any grading's ratios or outlines, or in any network's chances.
 
     Outlines count by their mean distance, in disc diameters. NaN if either answer holds one.
     """
@@ -33,6 +33,7 @@ def disagreement(backend: Backend, bundle: Bundle) -> float:
                 *survey.outputs["discs"],
                 *survey.outputs["stretch"],
                 *nasal_chances(survey, detection),
+                np.tanh(outputs[-1].appearance / 2) / 2,  # as a chance, less a half
             ]
         )
     ours, theirs = outputs

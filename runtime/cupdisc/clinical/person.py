@@ -15,7 +15,7 @@ ASYMMETRY = 0.2
 """A difference of this or more between the two eyes' ratios is a classic warning sign."""
 
 NOISE = 0.08
-"""Two photos of one eye give ratios within this, 19 times in 20: 2.77 deviations of 0.028."""
+"""Two visits of one eye give ratios within this, 19 times in 20, at a deviation of 0.028."""
 
 BY_URGENCY: tuple[Advice, ...] = ("refer", "ungradable", "routine")
 
