@@ -25,23 +25,10 @@ class Schedule:
     glaucoma_teachers: tuple[str, ...]
     changes: dict[str, Settings]
     fold_steps: dict[str, int]
-    unoutlined: bool = False
-    """Whether SAN and CSAR also learn from the photos with no mask."""
 
 
-_STEADY_SAN: Settings = {
-    "steps": 8000,
-    "batch": 128,
-    "learning_rate": 5e-3,
-    "extreme_weight": 1.0,
-    "network": {
-        "widths": [16, 32, 48, 64],
-        "faults": 0.45,
-        "retest_loss": 3.0,
-        "warped_share": 0.12,
-    },
-}
-"""The default bundle's. Its `retest_loss` doubles the work, so that two photos give one ratio."""
+_MIRRORED = {"network": {"twin_loss": 4.0}}
+"""It doubles SAN's work, so that mirroring a photo moves the ratio less."""
 
 SCHEDULES = {
     "short": Schedule(
@@ -63,11 +50,10 @@ SCHEDULES = {
         ("glaucoma-teacher", "glaucoma-wide"),
         {
             "locator": {"steps": 10000, "batch": 128, "learning_rate": 6e-3},
-            "san-edge": _STEADY_SAN,
+            "san-edge": {"steps": 8000, "batch": 128, "learning_rate": 5e-3, **_MIRRORED},
             "csar-edge": {"steps": 4000, "batch": 128, "learning_rate": 5e-3},
         },
         {"san-teacher": 1000, "san-edge": 2000, "csar-edge": 1500},
-        unoutlined=True,
     ),
 }
 
@@ -93,9 +79,7 @@ def plan(
     jobs[runs / "locator"] = recipe("locator")
     locator, san = str(runs / "locator"), str(runs / "san-edge")
     for name in STUDENTS:
-        jobs[runs / name] = recipe(
-            name, teachers=[*map(str, teachers), *[locator] * schedule.unoutlined]
-        )
+        jobs[runs / name] = recipe(name, teachers=list(map(str, teachers)))
         for fold, tutor in enumerate(tutors):
             jobs[runs / name / run.FOLDS / str(fold)] = fold_of(name, fold, teachers=[str(tutor)])
     jobs[runs / "gate"] = recipe("gate", teachers=[locator, san])

@@ -17,6 +17,10 @@ from cupdisc_train.fitting.observations import Observation
 
 COVERAGE = 0.9
 SENSITIVITY = 0.85
+RIDGES = 5.0, 5.0, 5.0, 10.0
+"""For each of `risk_features`. The appearance is held back: it is fitted on cameras that its network
+learned from, and is worth less on a new one."""
+
 EYE_ACCURACY = 0.95
 FEWEST = 19
 """Photos of a grading for an interval, of each diagnosis for a risk, and of each eye for a side."""
@@ -74,7 +78,7 @@ def fit_risk(seen: Sequence[Observation], prior: Risk | None = None) -> Risk | N
     )
     sets = np.equal.outer(names, sorted(set(names))).astype(float)
     centre, spread = risk_features.mean(0), risk_features.std(0) + 1e-6
-    penalties = [5.0] * len(centre) + [0.01] * sets.shape[1]
+    penalties = [*RIDGES] + [0.01] * sets.shape[1]
     expected = np.zeros(len(penalties))
     expected[: len(centre)] = spread * (*prior.weights, prior.appearance) if prior else 0
     features = np.hstack([(risk_features - centre) / spread, sets])
