@@ -18,8 +18,8 @@ from cupdisc_train.fitting.observations import Observation
 COVERAGE = 0.9
 SENSITIVITY = 0.85
 RIDGES = 5.0, 5.0, 5.0, 10.0
-"""For each of `risk_features`. The appearance is held back: it is fitted on cameras that its network
-learned from, and is worth less on a new one."""
+"""For each of `risk_features`. The appearance is held back: it is fitted on cameras that its
+network learned from, and is worth less on a new one."""
 
 EYE_ACCURACY = 0.95
 FEWEST = 19
