@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 
 from cupdisc.bundle import Bundle
-from cupdisc_export.trainable import load_trainable, write_start
+from cupdisc_export.trainable import gentle_recipe, load_trainable, write_start
 from cupdisc_train.data.manifest import Entry
 from cupdisc_train.recipe import Recipe
 from cupdisc_train.tasks import GateTask, LocatorTask
@@ -24,7 +24,7 @@ def locator_recipe(parent: Bundle, scratch: Path, steps: int | None) -> Recipe:
     model, start = task.build(0), scratch / "locator.start"
     load_trainable(model.wide, parent, "locator-wide")
     load_trainable(model.near, parent, "locator-near")
-    recipe = _gentle(task, start, [str(start)], steps)
+    recipe = gentle_recipe(task, start, (str(start),), (steps or STEPS, BATCH, LEARNING_RATE))
     write_start(recipe, model.state_dict(), parent, "locator-near")
     return recipe
 
@@ -39,24 +39,9 @@ def gate_recipes(
     task = msgspec.convert(parent.description.networks["gate"].settings, GateTask)
     model = task.build(0)
     load_trainable(model, parent, "gate")
-    gate = _gentle(task, scratch / "gate.start", [locator.start, san], locator.steps)
+    schedule = locator.steps, BATCH, LEARNING_RATE
+    gate = gentle_recipe(task, scratch / "gate.start", (locator.start, san), schedule)
     write_start(gate, model.state_dict(), parent, "gate")
     return {scratch / "gate": gate} | (
         {scratch / "locator": locator} if "no_retina" in shown else {}
-    )
-
-
-def _gentle(
-    task: LocatorTask | GateTask, start: Path, teachers: list[str], steps: int | None
-) -> Recipe:
-    return Recipe(
-        task,
-        steps or STEPS,
-        BATCH,
-        LEARNING_RATE,
-        weight_decay=0.0,
-        validation=0.0,
-        start=str(start),
-        teachers=tuple(teachers),
-        frozen_statistics=True,
     )

@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 
 from cupdisc.bundle import Bundle
-from cupdisc_export.trainable import load_trainable, write_start
+from cupdisc_export.trainable import gentle_recipe, load_trainable, write_start
 from cupdisc_train.data.manifest import Entry
 from cupdisc_train.fitting.models import enough_diagnoses
 from cupdisc_train.recipe import Recipe
@@ -32,16 +32,7 @@ def glaucoma_recipes(
     task = msgspec.convert(parent.description.networks["glaucoma"].settings, GlaucomaTask)
     model, start = task.build(0), Path(locator).with_name("glaucoma.start")
     load_trainable(model, parent, "glaucoma")
-    recipe = Recipe(
-        task,
-        steps or STEPS,
-        BATCH,
-        LEARNING_RATE,
-        weight_decay=0.0,
-        validation=HELD_OUT,
-        start=str(start),
-        teachers=(locator, str(start)),
-        frozen_statistics=True,
-    )
+    schedule = steps or STEPS, BATCH, LEARNING_RATE
+    recipe = gentle_recipe(task, start, (locator, str(start)), schedule, HELD_OUT)
     write_start(recipe, model.state_dict(), parent, "glaucoma")
     return {start.with_suffix(""): recipe}

@@ -14,7 +14,7 @@ from cupdisc.errors import BundleError
 from cupdisc_export.onnx_to_torch import load_from_graph
 from cupdisc_train import run
 from cupdisc_train.recipe import Recipe
-from cupdisc_train.tasks import CsarTask, SanTask
+from cupdisc_train.tasks import BuiltInTask, CsarTask, SanTask
 from cupdisc_train.tensors import read_tensors, write_tensors
 
 
@@ -97,3 +97,22 @@ def write_start(
     start, trained_on = Path(recipe.start), parent.description.networks[name].trained_on
     write_tensors(start / run.WEIGHTS, weights)
     run.write_record(start, run.Record(recipe, gradings, trained_on, parent.identity))
+
+
+def gentle_recipe(
+    task: BuiltInTask,
+    start: Path,
+    teachers: tuple[str, ...],
+    schedule: tuple[int, int, float],
+    validation: float = 0.0,
+) -> Recipe:
+    """It keeps the start's statistics. `schedule` is the steps, the batch and the learning rate."""
+    return Recipe(
+        task,
+        *schedule,
+        weight_decay=0.0,
+        validation=validation,
+        start=str(start),
+        teachers=teachers,
+        frozen_statistics=True,
+    )
