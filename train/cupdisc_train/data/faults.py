@@ -1,5 +1,7 @@
 """Other cameras' colours and portable cameras' faults, applied at random to RGB pixels."""
 
+import math
+
 import cv2
 import numpy as np
 from numpy.random import Generator
@@ -21,6 +23,7 @@ def degrade(pixels: Pixels, radius: float, strength: float, rng: Generator) -> P
         (0.15, _glare),
         (0.12, _flare),
         (0.35, _blur),
+        (0.1, _shake),
         (0.1, sharpen),
         (0.3, _expose),
         (0.25, _noise),
@@ -81,9 +84,23 @@ def _flare(picture: Picture, radius: float, rng: Generator) -> Picture:
 
 
 def _blur(picture: Picture, radius: float, rng: Generator) -> Picture:
-    """Defocus or few pixels; with unequal widths, a shaking hand."""
-    sigma = 0.3 + radius * min(rng.exponential(0.025), 0.11)
+    """Defocus or few pixels; with unequal widths, astigmatism."""
+    sigma = 0.3 + radius * min(rng.exponential(0.03), 0.11)
     return cv2.GaussianBlur(picture, (0, 0), sigma, sigmaY=sigma * rng.uniform(0.6, 1.5))
+
+
+def _shake(picture: Picture, radius: float, rng: Generator) -> Picture:
+    return streaked(picture, 1 + min(radius, 60) * rng.uniform(0.05, 0.35), rng)
+
+
+def streaked(picture: Picture, length: float, rng: Generator) -> Picture:
+    """As by a camera that moved `length` pixels in a straight line."""
+    half, angle = math.ceil(length / 2), rng.uniform(0, math.pi)
+    steps = np.linspace(-0.5, 0.5, 4 * half)[:, None] * length
+    x, y = np.rint(half + steps * (math.cos(angle), math.sin(angle))).astype(int).T
+    streak = np.zeros((2 * half + 1,) * 2, np.float32)
+    np.add.at(streak, (y, x), 1 / len(steps))
+    return cv2.filter2D(picture, -1, streak)
 
 
 def sharpen(picture: Picture, radius: float, rng: Generator) -> Picture:
@@ -97,8 +114,12 @@ def _expose(picture: Picture, radius: float, rng: Generator) -> Picture:
 
 
 def _noise(picture: Picture, radius: float, rng: Generator) -> Picture:
-    grain = np.asarray(rng.standard_normal(picture.shape, np.float32)) * (0.5 + rng.exponential(3))
-    return cv2.add(picture, grain, dtype=cv2.CV_8U)
+    return with_noise(picture, 0.5 + rng.exponential(5), rng)
+
+
+def with_noise(picture: Picture, sigma: float, rng: Generator) -> Picture:
+    noise = np.asarray(rng.standard_normal(picture.shape, np.float32))
+    return cv2.addWeighted(picture, 1, noise, sigma, 0, dtype=cv2.CV_8U)
 
 
 def _compress(picture: Picture, radius: float, rng: Generator) -> Picture:

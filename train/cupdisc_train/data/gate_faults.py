@@ -13,7 +13,7 @@ from numpy.random import Generator
 
 from cupdisc.clinical.reasons import Reason
 from cupdisc.geometry.shapes import Circle, Floats
-from cupdisc_train.data.faults import Picture, reduce_palette, through_jpeg
+from cupdisc_train.data.faults import Picture, reduce_palette, streaked, through_jpeg, with_noise
 from cupdisc_train.data.negatives import cover
 
 
@@ -30,11 +30,6 @@ class Spoiled:
 
 
 Fault = Callable[[Picture, Circle, float, Generator], Spoiled]
-
-
-def with_noise(picture: Picture, sigma: float, rng: Generator) -> Picture:
-    noise = np.asarray(rng.standard_normal(picture.shape, np.float32))
-    return cv2.addWeighted(picture, 1, noise, sigma, 0, dtype=cv2.CV_8U)
 
 
 def _between(low: float, high: float, level: float) -> float:
@@ -62,13 +57,8 @@ def _defocus(picture: Picture, disc: Circle, level: float, rng: Generator) -> Sp
 
 
 def _shake(picture: Picture, disc: Circle, level: float, rng: Generator) -> Spoiled:
-    length, angle = _between(0.1, 1.3, level), rng.uniform(0, math.pi)
-    half = math.ceil(length * disc.radius / 2)
-    steps = np.linspace(-0.5, 0.5, 4 * half)[:, None] * length * disc.radius
-    x, y = np.rint(half + steps * (math.cos(angle), math.sin(angle))).astype(int).T
-    streak = np.zeros((2 * half + 1,) * 2, np.float32)
-    np.add.at(streak, (y, x), 1 / len(steps))
-    shaken = cv2.filter2D(picture, -1, streak)
+    length = _between(0.1, 1.3, level)
+    shaken = streaked(picture, length * disc.radius, rng)
     return Spoiled(with_noise(shaken, rng.exponential(0.7), rng), length > 0.55)
 
 

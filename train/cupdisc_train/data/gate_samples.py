@@ -12,8 +12,16 @@ from cupdisc.geometry.sampling import Frame, Pixels, View, as_input, sample, shr
 from cupdisc.geometry.shapes import Circle, Floats
 from cupdisc_train.data.close_ups import Sample
 from cupdisc_train.data.examples import Example
-from cupdisc_train.data.faults import degrade, recolour, shade, sharpen, through_jpeg, to_grey
-from cupdisc_train.data.gate_faults import FAULTS, with_noise
+from cupdisc_train.data.faults import (
+    degrade,
+    recolour,
+    shade,
+    sharpen,
+    through_jpeg,
+    to_grey,
+    with_noise,
+)
+from cupdisc_train.data.gate_faults import FAULTS
 from cupdisc_train.data.locator_samples import border_colour, elsewhere
 from cupdisc_train.data.negatives import synthetic_negative
 from cupdisc_train.data.placement import QUARTER_TURN, Jitter, misplace, nasal_sides, turn

@@ -16,8 +16,8 @@ from cupdisc_train.data.faults import degrade, to_grey
 from cupdisc_train.data.negatives import cover, synthetic_negative
 from cupdisc_train.data.placement import QUARTER_TURN, Jitter, into_view, misplace, turn
 
-WIDEST_BORDER = 5.0
-"""How many times as wide as its picture a frame may be."""
+WIDEST_BORDER = 4.0
+"""How many times as wide as its picture a frame may be. The pipeline cuts plain borders away."""
 
 
 def locator_sample(
@@ -74,13 +74,15 @@ def _wide(example: Example, view: View, faults: float, rng: Generator) -> tuple[
         x, y = rng.uniform(-0.7, 0.7, 2) * (half / disc.radius - 1)
         frame = window(frame, disc.inner(x, y, 1), half, rng)
     circle = frame.surround
-    bordered = kind > 0.62 or rng.random() < 0.1
+    bordered = kind > 0.76 or rng.random() < 0.06
     if bordered:
         growth = WIDEST_BORDER ** rng.random()
         x, y = rng.uniform(-1, 1, 2) * (growth - 0.9)
         circle = circle.inner(x, y, growth)
     placement = _turned(misplace(circle, 0.02, 0.03, rng), rng)
     pixels, target = _pass(example, frame, view, placement)
+    if bordered and rng.random() < 0.2:
+        pixels, bordered = _as_widefield(pixels, example, view, rng), False
     if rng.random() < (0.05 if bordered else 0.3):
         pixels = _surrounded(pixels, target, view, rng)
     radius = min(float(target[3]) / view.spacing, 30)
@@ -88,6 +90,16 @@ def _wide(example: Example, view: View, faults: float, rng: Generator) -> tuple[
     if bordered and rng.random() < 0.75:
         pixels = np.where(_inside(frame, view, placement), pixels, border_colour(rng))
     return pixels, target
+
+
+def _as_widefield(pixels: Pixels, example: Example, view: View, rng: Generator) -> Pixels:
+    """More retina in place of the dark around the field, often lit by a red and a green laser."""
+    periphery = sample(example.frame, view, elsewhere(example, rng).inner(0, 0, 2).placement)
+    lit = cv2.erode((pixels.max(2) > 20).astype(np.float32), np.ones((5, 5)))
+    share = cv2.blur(lit, (5, 5))
+    picture = cv2.blendLinear(pixels, periphery, share, 1 - share)
+    gains = (rng.uniform(0.5, 1), rng.uniform(0.9, 1.6), 0) if rng.random() < 0.7 else (1, 1, 1)
+    return np.asarray(cv2.transform(picture, np.diag(gains).astype(float)), np.uint8)
 
 
 def border_colour(rng: Generator) -> Pixels:
