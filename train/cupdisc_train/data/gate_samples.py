@@ -10,9 +10,11 @@ from numpy.random import Generator
 from cupdisc.clinical.reasons import GATE_FAULTS, Reason
 from cupdisc.geometry.sampling import Frame, Pixels, View, as_input, sample, shrink
 from cupdisc.geometry.shapes import Circle, Floats
+from cupdisc_train.data.atrophy import with_atrophy
 from cupdisc_train.data.close_ups import Sample
 from cupdisc_train.data.examples import Example
 from cupdisc_train.data.faults import (
+    Picture,
     degrade,
     recolour,
     shade,
@@ -64,6 +66,7 @@ def gate_sample(
     if augment and not usable:
         frame, reason = _false_disc(frame, disc, reason, faults, rng)
     elif augment:
+        frame = with_atrophy(frame, example, faults / 2, rng)
         frame = replace(frame, pixels=_another_camera(frame.pixels, disc.radius / frame.scale, rng))
         if rng.random() < (1 - CLEAN) * faults:
             frame, disc, usable, reason = _spoil(frame, disc, rng)
@@ -134,7 +137,7 @@ def _with_reflection(frame: Frame, circle: Circle, rng: Generator) -> Pixels:
 def _another_camera(pixels: Pixels, radius: float, rng: Generator) -> Pixels:
     """Changes that leave a photo as readable as it was."""
     picture: cv2.typing.MatLike = pixels
-    for chance, change in ((0.5, recolour), (0.2, shade), (0.1, sharpen)):
+    for chance, change in ((0.5, recolour), (0.2, shade), (0.1, sharpen), (0.2, _deepen)):
         if rng.random() < chance:
             picture = change(picture, radius, rng)
     if rng.random() < 0.15:  # few pixels across the disc
@@ -150,6 +153,12 @@ def _another_camera(pixels: Pixels, radius: float, rng: Generator) -> Pixels:
     if rng.random() < 0.15:
         picture = through_jpeg(picture, int(rng.integers(60, 96)))
     return np.asarray(picture, np.uint8)
+
+
+def _deepen(picture: Picture, radius: float, rng: Generator) -> Picture:
+    """More contrast, from a higher black level. Nothing burns out."""
+    black = np.array(cv2.mean(picture)) * rng.uniform(0.1, 0.5)
+    return cv2.subtract(picture, black)
 
 
 def _spoil(frame: Frame, disc: Circle, rng: Generator) -> tuple[Frame, Circle, float, Reason]:

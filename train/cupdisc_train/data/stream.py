@@ -14,7 +14,7 @@ from cupdisc_train.data.examples import Example
 from cupdisc_train.data.glaucoma_samples import balanced_weights
 from cupdisc_train.data.manifest import Entry
 from cupdisc_train.recipe import Recipe
-from cupdisc_train.tasks import GlaucomaTask
+from cupdisc_train.tasks import GateTask, GlaucomaTask
 
 EASY_NEGATIVE = 0.15
 """How often a negative that fools no locator is sampled, against one that always does."""
@@ -56,10 +56,12 @@ class SampleStream(Dataset[Sample]):
 def _weights(examples: Sequence[Example], recipe: Recipe) -> Floats:
     """A grading, or a set with none, counts by the root of its size, so a small clinic has a say.
 
-    Pictures with no readable disc make up `negative_share`.
+    For the gate so do its ill eyes, or it would take their looks for a fault. Pictures with no
+    readable disc make up `negative_share`.
     """
     entries = [example.entry for example in examples]
-    groups = [(entry.grading or entry.dataset, entry.shows) for entry in entries]
+    gate = isinstance(recipe.network, GateTask)
+    groups = [(e.grading or e.dataset, e.shows, gate and bool(e.glaucoma)) for e in entries]
     sizes = Counter(groups)
     weights = np.array(
         [
