@@ -61,16 +61,10 @@ def export(
             sources, (fitted, held_out), reference, staged, settings.calibration, settings.threads
         )
         staged = converted.bundle
-        models = fitting.fit(
-            sources,
-            entries,
-            (fitted, held_out),
-            reference,
-            staged,
-            parent,
-            settings.calibration,
-            settings.threads,
+        evidence = fitting.Evidence(
+            sources, entries, (fitted, held_out), reference, staged, parent, settings.threads
         )
+        models = fitting.fit(evidence, settings.calibration)
         described = replace(staged.description, fitted=models.fitted)
         staged = Bundle(staged.folder, described)
         log.info("verifying on %d photos", len(held_out))

@@ -3,13 +3,13 @@
 import logging
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
-from functools import cache
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 from cupdisc.backends.cpu import CpuBackend
 from cupdisc.bundle import MEASURING, Bundle, NetworkName
-from cupdisc.clinical.fitted import Fitted
+from cupdisc.clinical.fitted import Fitted, Risk
 from cupdisc.parallel import map_in_order
 from cupdisc_export import record
 from cupdisc_export.folds import fold_backends, fold_folders
@@ -27,68 +27,95 @@ NEEDS = {
 log = logging.getLogger("cupdisc")
 
 
-def fit(
-    sources: dict[NetworkName, Source],
-    entries: Sequence[Entry],
-    chosen: tuple[Sequence[Entry], Sequence[Entry]],
-    reference: CpuBackend,
-    staged: Bundle,
-    parent: Bundle | None,
-    recorded_in: Path | None,
-    threads: int,
-) -> record.Fitting:
-    """From the folds if there are any, else as recorded, else from the `chosen` photos.
+@dataclass
+class Evidence:
+    """What the new networks, which `reference` runs, make of a maker's photos.
 
-    Those are the ones to calibrate on, and the held-out ones. What the labels do not allow is
-    carried over from `parent`, the bundle that this one borrows from.
+    `chosen` are the ones to calibrate on, and the held-out ones. `parent` is the bundle that
+    `staged` borrows from.
     """
 
-    def observed(
-        photos: Sequence[Entry], unseen: bool, backend: CpuBackend, bundle: Bundle = staged
+    sources: dict[NetworkName, Source]
+    entries: Sequence[Entry]
+    chosen: tuple[Sequence[Entry], Sequence[Entry]]
+    reference: CpuBackend
+    staged: Bundle
+    parent: Bundle | None
+    threads: int
+
+    def observe(
+        self, photos: Sequence[Entry], unseen: bool, backend: CpuBackend, bundle: Bundle
     ) -> list[Observation]:
-        each = map_in_order(lambda entry: observe(entry, backend, bundle, unseen), photos, threads)
+        each = map_in_order(lambda e: observe(e, backend, bundle, unseen), photos, self.threads)
         return [observation for both in each for observation in both]
 
-    followed = (source for name, source in sources.items() if name in (*MEASURING, "glaucoma"))
-    key, sets = record.key_of(*sorted(each.weights_sha256 for each in followed)), _hashes(entries)
-    trained_on, held_out = chosen
+    @cached_property
+    def folds(self) -> dict[NetworkName, list[Path]]:
+        return fold_folders({name: source.folder for name, source in self.sources.items()})
 
-    @cache
-    def chosen_observed() -> list[Observation]:
+    @cached_property
+    def of_chosen(self) -> list[Observation]:
+        (trained_on, held_out), new = self.chosen, (self.reference, self.staged)
         unseen = [entry for entry in held_out if entry not in trained_on]
-        return observed(trained_on, False, reference) + observed(unseen, True, reference)
+        return self.observe(trained_on, False, *new) + self.observe(unseen, True, *new)
 
-    if parent and "survey" not in sources:
-        states_eye = parent.description.fitted.states_eye
-    else:
-        states_eye = models.tells_the_eye(chosen_observed())
-    if folders := fold_folders({name: source.folder for name, source in sources.items()}):
+    @cached_property
+    def seen(self) -> list[Observation]:
+        """Of what each fold did not see, or with no folds of the chosen photos."""
+        if not self.folds:
+            return self.of_chosen
         log.info("fitting the interval and the risk on what each fold did not see")
-        folds = fold_backends(folders, entries, reference, staged)
-        seen = [each for unseen, backend in folds for each in observed(unseen, True, backend)]
-    else:
-        seen = chosen_observed()
-    recorded = None if folders else record.read(recorded_in, "fitted", record.Fitting, key)
+        folds = fold_backends(self.folds, self.entries, self.reference, self.staged)
+        return [
+            each for unseen, fold in folds for each in self.observe(unseen, True, fold, self.staged)
+        ]
+
+
+def fit(evidence: Evidence, recorded_in: Path | None) -> record.Fitting:
+    """From the folds if there are any, else as recorded, else from the chosen photos."""
+    followed = (each for name, each in evidence.sources.items() if name in (*MEASURING, "glaucoma"))
+    key = record.key_of(*sorted(each.weights_sha256 for each in followed))
+    sets = _hashes(evidence.entries)
+    recorded = None if evidence.folds else record.read(recorded_in, "fitted", record.Fitting, key)
     if recorded and sets.items() <= recorded.sets.items():
         fitted, sets = recorded.fitted, recorded.sets
     else:
-        diagnosed = _new_to_glaucoma_network(entries, sources, staged)
-        known = {each.entry: each for each in seen if each.clean}
-        rest = observed([e for e in diagnosed or () if e not in known], False, reference)
-        scored = known.values() if diagnosed is None else [*filter(None, map(known.get, diagnosed))]
-        earlier = parent.description.fitted.risk if parent and "glaucoma" not in sources else None
-        if parent and earlier:
-            before = observed(trained_on, False, CpuBackend.load(parent, "int8"), parent)
-            earlier = models.carry_over(earlier, before, seen)
-        risk = models.fit_risk([*scored, *rest], earlier) or earlier
-        fitted = Fitted(models.fit_interval(seen), risk)
-    fitted = replace(fitted, states_eye=states_eye)
+        fitted = Fitted(models.fit_interval(evidence.seen), _risk(evidence))
+    fitted = replace(fitted, states_eye=_states_eye(evidence))
     for name, need in NEEDS.items():
         if not getattr(fitted, name):
             log.warning(
                 "the bundle states no %s: that takes %s", name.removeprefix("states_"), need
             )
     return record.Fitting(key, fitted, sets)
+
+
+def _states_eye(evidence: Evidence) -> bool:
+    if evidence.parent and "survey" not in evidence.sources:
+        return evidence.parent.description.fitted.states_eye
+    return models.tells_the_eye(evidence.of_chosen)
+
+
+def _risk(evidence: Evidence) -> Risk | None:
+    """Drawn towards the parent's, which is carried over where the diagnoses are too few."""
+    known = {each.entry: each for each in evidence.seen if each.clean}
+    diagnosed = _new_to_glaucoma_network(evidence.entries, evidence.sources, evidence.staged)
+    scored = list(known.values())
+    if diagnosed is not None:
+        rest = [entry for entry in diagnosed if entry not in known]
+        scored = [known[entry] for entry in diagnosed if entry in known]
+        scored += evidence.observe(rest, False, evidence.reference, evidence.staged)
+    earlier = _parents_risk(evidence)
+    return models.fit_risk(scored, earlier) or earlier
+
+
+def _parents_risk(evidence: Evidence) -> Risk | None:
+    """None with a new glaucoma network, whose log-odds have another scale."""
+    parent = evidence.parent
+    if not parent or "glaucoma" in evidence.sources or not (risk := parent.description.fitted.risk):
+        return None
+    before = evidence.observe(evidence.chosen[0], False, CpuBackend.load(parent, "int8"), parent)
+    return models.carry_over(risk, before, evidence.seen)
 
 
 def _hashes(entries: Sequence[Entry]) -> dict[str, str]:

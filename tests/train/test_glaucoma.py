@@ -6,13 +6,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import torch
 from torch.utils.data import default_collate
 
 from cupdisc.cli import main
-from cupdisc.geometry.sampling import View
 from cupdisc_train import run
-from cupdisc_train.data.cup_warp import warp_cups
 from cupdisc_train.data.examples import load_example
 from cupdisc_train.data.glaucoma_samples import UNDIAGNOSED, balanced_weights
 from cupdisc_train.data.manifest import read_manifest
@@ -91,24 +88,9 @@ def test_it_trains_from_teachers_but_not_without_diagnoses(manifest, tmp_path, c
     assert "no set has both ill and healthy" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_a_warp_moves_the_cup_in_view_and_label_alike_and_leaves_the_disc(seed):
-    torch.manual_seed(seed)
-    view, radii = View(48, 1.5, angles=16, wrap=4), torch.tensor([32.0, 18.0])
-    labels = (radii[:, None, None] - torch.arange(48)).clamp(0, 1).expand(24, 1, 2, 16, 48).clone()
-    labels[0, :, 1] = 0
-    rays = (torch.arange(view.rows) - view.wrap) % view.angles
-    views, warped = warp_cups(labels[:, 0, [0, 1, 1]][:, :, rays], labels, view)
-    disc, cup = warped[:, 0].sum(-1).unbind(1)
-    assert torch.allclose(views[:, :2], warped[:, 0][:, :, rays], atol=1e-3)
-    assert (disc - 32).abs().max() < 0.5
-    assert cup[0].max() == 0
-    assert cup[1:].min() < 15
-    assert 29 < cup.max() <= disc.max()
-
-
-def test_extreme_cups_are_drawn_more_often(like):
-    examples = [like(f"a/{n}", vcdr=ratio) for n, ratio in enumerate((0.2, *[0.5] * 6, 0.8))]
-    stream = SampleStream(examples, read_recipe("san-edge", {"extreme_weight": 0.5}), ("refuge",))
-    drawn = np.bincount(stream.choose((np.arange(1200) + 0.5) / 1200))
-    assert drawn.tolist() == [300, *[100] * 6, 300]
+@pytest.mark.parametrize(("recipe", "share"), [("gate", 1 / 4), ("locator", 1 / 10)])
+def test_the_gate_sees_a_sets_few_ill_eyes_more_often(like, recipe, share):
+    examples = [like(f"a/{n}", glaucoma=n == 0) for n in range(10)]
+    stream = SampleStream(examples, read_recipe(recipe), ("refuge",))
+    drawn = stream.choose((np.arange(1200) + 0.5) / 1200)
+    assert (drawn == 0).mean() == pytest.approx(share)

@@ -34,7 +34,6 @@ class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     fold: Annotated[int, msgspec.Meta(ge=0)] = 0
     disc_only_weight: Weight = 1.0
     grading_weights: dict[str, Weight] = {}
-    extreme_weight: Annotated[float, msgspec.Meta(ge=0)] = 0.0
     negative_share: Share = 0.2
     start: str = ""
     frozen_statistics: bool = False

@@ -15,7 +15,7 @@ from cupdisc.inputs.photo import SAMPLE, read_photo
 from cupdisc.screener import Screener
 from cupdisc_export.standalone.outputs import encode
 
-COMPARED = "status", "quality", "vcdr", "hcdr", "vcdr_direct"
+COMPARED = "status", "quality", "vcdr", "hcdr", "vcdr_direct", "risk"
 
 
 def load(content: bytes) -> Callable[[Pixels], dict[str, NDArray[Any]]]:

@@ -12,15 +12,11 @@ from cupdisc.geometry.shapes import Floats
 from cupdisc_train.data.close_ups import Sample
 from cupdisc_train.data.examples import Example
 from cupdisc_train.data.glaucoma_samples import balanced_weights
-from cupdisc_train.data.manifest import Entry
 from cupdisc_train.recipe import Recipe
 from cupdisc_train.tasks import GateTask, GlaucomaTask
 
 EASY_NEGATIVE = 0.15
 """How often a negative that fools no locator is sampled, against one that always does."""
-
-FURTHEST = 2.5
-"""In standard deviations: a ratio further out is drawn no more often, as it may be a mistake."""
 
 
 class SampleStream(Dataset[Sample]):
@@ -71,7 +67,6 @@ def _weights(examples: Sequence[Example], recipe: Recipe) -> Floats:
             for entry, group in zip(entries, groups, strict=True)
         ]
     )
-    weights *= _favouring_extremes(entries, recipe.extreme_weight)
     negative = np.array([entry.shows != "disc" for entry in entries])
     if not negative.any():
         return weights
@@ -79,15 +74,3 @@ def _weights(examples: Sequence[Example], recipe: Recipe) -> Floats:
     odds = recipe.negative_share / (1 - recipe.negative_share)
     scale = odds * weights[~negative].sum() / mistaken[negative].sum()
     return np.where(negative, mistaken * scale, weights)
-
-
-def _favouring_extremes(entries: Sequence[Entry], strength: float) -> Floats:
-    """Factors that grow with a ratio's distance from its grading's mean, and average 1 in each."""
-    factors = np.ones(len(entries))
-    for grading in {entry.grading for entry in entries if entry.vcdr is not None}:
-        own = [n for n, e in enumerate(entries) if e.grading == grading and e.vcdr is not None]
-        ratios = np.array([entries[n].vcdr for n in own])
-        squares = (ratios - ratios.mean()) ** 2 / (ratios.var() + 1e-9)
-        raised = 1 + strength * squares.clip(max=FURTHEST**2)
-        factors[own] = raised / raised.mean()
-    return factors

@@ -14,7 +14,6 @@ from cupdisc.geometry.sampling import View, as_input, sample
 from cupdisc.geometry.shapes import Circle, fit_ellipses
 from cupdisc_train import losses
 from cupdisc_train.data.close_ups import Sample, photographed
-from cupdisc_train.data.cup_warp import warp_cups
 from cupdisc_train.data.examples import Example
 from cupdisc_train.networks import resnet, vgg
 from cupdisc_train.networks.flips import flip_polar
@@ -55,8 +54,6 @@ class SanTask(CloseUpTask, frozen=True, tag="san"):
     """The weight of the difference between a view's radii and those of its mirror image."""
     retest_loss: float = 0.0
     """The weight of the difference in the cup's size between two photos of one eye."""
-    warped_share: Share = 0.0
-    """The share of the samples whose cup is stretched or shrunk."""
 
     def __post_init__(self) -> None:
         view = self.view
@@ -71,8 +68,8 @@ class SanTask(CloseUpTask, frozen=True, tag="san"):
             raise ValueError("pruned_widths has three widths for resnet18, and five for vgg16")
         if self.twin_loss and (not view.angles or view.angles % (2 * stride)):
             raise ValueError(f"twin_loss needs angles that are a multiple of {2 * stride}")
-        if (self.retest_loss or self.warped_share) and (self.crops or not view.angles):
-            raise ValueError("retest_loss and warped_share need a polar view, and no `crops`")
+        if self.retest_loss and (self.crops or not view.angles):
+            raise ValueError("retest_loss needs a polar view, and no `crops`")
         if self.parts * stride > view.rows - 2 * view.wrap:
             raise ValueError(f"each of SAN's parts needs at least {stride} rows of the view")
 
@@ -125,14 +122,6 @@ class SanTask(CloseUpTask, frozen=True, tag="san"):
         return taken
 
     def loss(self, model: SAN, batch: Batch) -> Tensor:
-        size = len(batch["view"])
-        kept = size - round(size * self.warped_share)
-        if kept < size:
-            warped = warp_cups(batch["view"][kept:], batch["labels"][kept:], self.view)
-            batch = batch | {
-                key: torch.cat([batch[key][:kept], values])
-                for key, values in zip(("view", "labels"), warped, strict=True)
-            }
         views = batch["view"]
         if self.twin_loss:
             # A flipped view is scored in the original's order of rays, so it shares the labels.
@@ -149,10 +138,9 @@ class SanTask(CloseUpTask, frozen=True, tag="san"):
             gaps = torch.sub(*model.radii(logits).chunk(2))
             apart = gaps.abs().mean() + gaps.mean(-1).abs().mean()  # in shape, and in size
             loss = loss + self.parts * self.twin_loss * apart
-        if self.retest_loss and kept:
-            radii = model.radii(
-                torch.cat([logits[:kept], model.logits(batch["retest_view"][:kept])])
-            )
+        if self.retest_loss:
+            retests = model.logits(batch["retest_view"][: len(views)])
+            radii = model.radii(torch.cat([logits[: len(views)], retests]))
             disc, cup = radii.mean(-1).unbind(-1)
             gaps = torch.sub(*(cup / disc).chunk(2))
             loss = loss + self.parts * self.retest_loss * gaps.abs().mean()
