@@ -82,7 +82,7 @@ def _wide(example: Example, view: View, faults: float, rng: Generator) -> tuple[
     placement = _turned(misplace(circle, 0.02, 0.03, rng), rng)
     pixels, target = _pass(example, frame, view, placement)
     if bordered and rng.random() < 0.2:
-        pixels, bordered = _as_widefield(pixels, example, view, rng), False
+        pixels, bordered = _as_widefield(pixels, example, view, faults, rng), False
     if rng.random() < (0.05 if bordered else 0.3):
         pixels = _surrounded(pixels, target, view, rng)
     radius = min(float(target[3]) / view.spacing, 30)
@@ -92,13 +92,16 @@ def _wide(example: Example, view: View, faults: float, rng: Generator) -> tuple[
     return pixels, target
 
 
-def _as_widefield(pixels: Pixels, example: Example, view: View, rng: Generator) -> Pixels:
+def _as_widefield(
+    pixels: Pixels, example: Example, view: View, faults: float, rng: Generator
+) -> Pixels:
     """More retina in place of the dark around the field, often lit by a red and a green laser."""
     periphery = sample(example.frame, view, elsewhere(example, rng).inner(0, 0, 2).placement)
     lit = cv2.erode((pixels.max(2) > 20).astype(np.float32), np.ones((5, 5)))
     share = cv2.blur(lit, (5, 5))
     picture = cv2.blendLinear(pixels, periphery, share, 1 - share)
-    gains = (rng.uniform(0.5, 1), rng.uniform(0.9, 1.6), 0) if rng.random() < 0.7 else (1, 1, 1)
+    lasers = rng.random() < 0.7 * faults
+    gains = (rng.uniform(0.5, 1), rng.uniform(0.9, 1.6), 0) if lasers else (1, 1, 1)
     return np.asarray(cv2.transform(picture, np.diag(gains).astype(float)), np.uint8)
 
 
