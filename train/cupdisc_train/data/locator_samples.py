@@ -82,7 +82,7 @@ def _wide(example: Example, view: View, faults: float, rng: Generator) -> tuple[
     placement = _turned(misplace(circle, 0.02, 0.03, rng), rng)
     pixels, target = _pass(example, frame, view, placement)
     if bordered and rng.random() < 0.2:
-        pixels, bordered = _as_widefield(pixels, example, view, faults, rng), False
+        pixels, bordered = _as_widefield(pixels, target, example, view, faults, rng), False
     if rng.random() < (0.05 if bordered else 0.3):
         pixels = _surrounded(pixels, target, view, rng)
     radius = min(float(target[3]) / view.spacing, 30)
@@ -93,11 +93,13 @@ def _wide(example: Example, view: View, faults: float, rng: Generator) -> tuple[
 
 
 def _as_widefield(
-    pixels: Pixels, example: Example, view: View, faults: float, rng: Generator
+    pixels: Pixels, target: Floats, example: Example, view: View, faults: float, rng: Generator
 ) -> Pixels:
     """More retina in place of the dark around the field, often lit by a red and a green laser."""
     periphery = sample(example.frame, view, elsewhere(example, rng).inner(0, 0, 2).placement)
     lit = cv2.erode((pixels.max(2) > 20).astype(np.float32), np.ones((5, 5)))
+    centre = ((target[1:3] + view.reach) / view.spacing).astype(int).tolist()
+    cv2.circle(lit, centre, round(target[3] / view.spacing) + 3, [1], cv2.FILLED)
     share = cv2.blur(lit, (5, 5))
     picture = cv2.blendLinear(pixels, periphery, share, 1 - share)
     lasers = rng.random() < 0.7 * faults
