@@ -142,7 +142,7 @@ def _tint(picture: Picture, disc: Circle, level: float, rng: Generator) -> Spoil
 def _enhancement(picture: Picture, disc: Circle, level: float, rng: Generator) -> Spoiled:
     """Local histogram equalisation, or the local mean taken away, as archives prepare photos.
 
-    Equalising is never hopeless in itself: a pale, deeply cupped disc looks much the same.
+    Mild equalising is not hopeless: a pale, deeply cupped disc looks much the same.
     """
     kind = rng.random()
     if kind < 0.2:
@@ -154,10 +154,11 @@ def _enhancement(picture: Picture, disc: Circle, level: float, rng: Generator) -
     )
     equalise = cv2.createCLAHE(limit, (tiles, tiles)).apply
     if kind < 0.45:
-        return Spoiled(cv2.merge([equalise(plane) for plane in cv2.split(picture)]))
-    lightness, *hues = cv2.split(cv2.cvtColor(picture, cv2.COLOR_RGB2LAB))
-    enhanced = cv2.cvtColor(cv2.merge([equalise(lightness), *hues]), cv2.COLOR_LAB2RGB)
-    return Spoiled(enhanced)
+        enhanced = cv2.merge([equalise(plane) for plane in cv2.split(picture)])
+    else:
+        lightness, *hues = cv2.split(cv2.cvtColor(picture, cv2.COLOR_RGB2LAB))
+        enhanced = cv2.cvtColor(cv2.merge([equalise(lightness), *hues]), cv2.COLOR_LAB2RGB)
+    return Spoiled(enhanced, limit > 4.5)
 
 
 def _annotation(picture: Picture, disc: Circle, level: float, rng: Generator) -> Spoiled:
