@@ -158,7 +158,7 @@ def _enhancement(picture: Picture, disc: Circle, level: float, rng: Generator) -
     else:
         lightness, *hues = cv2.split(cv2.cvtColor(picture, cv2.COLOR_RGB2LAB))
         enhanced = cv2.cvtColor(cv2.merge([equalise(lightness), *hues]), cv2.COLOR_LAB2RGB)
-    return Spoiled(enhanced, limit > 4.5)
+    return Spoiled(enhanced, limit > 3)
 
 
 def _annotation(picture: Picture, disc: Circle, level: float, rng: Generator) -> Spoiled:
