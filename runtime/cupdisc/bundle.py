@@ -85,7 +85,7 @@ class Thresholds:
     """Where the pipeline's decisions fall. docs/retakes.md explains each."""
 
     min_presence: float = 0.5
-    min_quality: float = 0.82
+    min_quality: float = 0.78
     min_disc_pixels: float = 24.0
     min_colour: float = 0.04
     max_two_discs: float = 0.5
