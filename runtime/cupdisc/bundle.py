@@ -94,7 +94,7 @@ class Thresholds:
     max_disagreement: float = 0.2
     max_centre_gap: float = 0.15
     min_stretch: float = 1.1
-    min_eye: float = 0.9
+    min_eye: float = 0.99
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from cupdisc.geometry.sampling import Frame, Pixels, View, as_input, sample, shr
 from cupdisc.geometry.shapes import Circle, Floats
 from cupdisc_train.data.atrophy import with_atrophy
 from cupdisc_train.data.close_ups import Sample
-from cupdisc_train.data.examples import Example
+from cupdisc_train.data.examples import SURE, Example
 from cupdisc_train.data.faults import (
     Picture,
     degrade,
@@ -51,8 +51,10 @@ def gate_sample(
     """
     readable = example.entry.shows == "disc"
     disc, usable, reason = example.disc, float(readable), None
-    if not readable:
-        reason = Reason.NOT_FUNDUS if example.entry.shows == "no_retina" else Reason.OUT_OF_FOCUS
+    if example.entry.shows == "no_retina":
+        reason = Reason.NOT_FUNDUS
+    elif not readable:  # where the locator is not sure, its circle is often on a reflection
+        reason = Reason.OUT_OF_FOCUS if example.presence >= SURE else Reason.NO_DISC
     kind = rng.random() if augment else ELSEWHERE
     if kind < (0.2 if reason is Reason.NOT_FUNDUS else ELSEWHERE):
         disc = _not_the_disc(example, rng)
@@ -110,7 +112,7 @@ def _false_disc(
     frame: Frame, circle: Circle, reason: Reason | None, faults: float, rng: Generator
 ) -> tuple[Frame, Reason | None]:
     """No fault turns a false disc into a true one, and a reflection makes a likelier one."""
-    if reason is Reason.NOT_FUNDUS and rng.random() < 0.08:
+    if reason is Reason.NOT_FUNDUS and rng.random() < 0.25:
         plain = np.full((64, 64, 3), border_colour(rng))
         pixels = synthetic_negative(64, rng) if rng.random() < 0.7 else plain
         scale = max(1, round(circle.radius / 15))
