@@ -37,7 +37,7 @@ SAMPLE_ROW = {
     "isnt": False,
     "disc": {"x": 216.51, "y": 645.43, "major": 215.79, "minor": 189.11, "angle": 88.42},
     "cup": {"x": 223.14, "y": 648.8, "major": 90.17, "minor": 86.64, "angle": 114.69},
-    "model": "edge-3900c206-int8",
+    "model": "edge-915a57e7-int8",
     "grading": "refuge",
     "quality": 0.9889,
     "disc_height_mm": None,
