@@ -1,6 +1,7 @@
 """The published networks in PyTorch: in FP32 as a baseline, and on a GPU in FP16."""
 
 from collections.abc import Callable, Sequence
+from itertools import islice
 from typing import Any
 
 import torch
@@ -27,11 +28,12 @@ def race(photos: Sequence[str], ours: Setup) -> list[Row]:
     torch.set_num_threads(1)
     screener, watch = ours.open(), Stopwatch()
     rivals = {name: _from_frame(read_recipe(name).network) for name in RECIPES}
-    turns = [photos[-1], *photos[:PHOTOS]]
-    for index, path in enumerate(with_progress(turns, "the papers' networks", len(turns))):
+    measured = ((path, disc) for path in photos if (disc := screener.screen(path).disc))
+    if not (turns := list(islice(measured, PHOTOS))):
+        raise CupdiscError("no photo shows a disc to centre SAN on")
+    turns.insert(0, turns[-1])
+    for index, (path, disc) in enumerate(with_progress(turns, "the papers' networks", len(turns))):
         frame = rgb_of(path)
-        if not (disc := screener.screen(path).disc):
-            raise CupdiscError(f"{path} shows no disc to centre SAN on")
         timed = watch if index else Stopwatch()  # the first turn warms them all up
         for name, rival in rivals.items():
             timed.time(f"{name} in PyTorch, {FRAME}", rival, frame, disc)
